@@ -1,0 +1,17 @@
+"""The `langchain-memu` command. Commands import what is heavy, so that `--help` is quick."""
+
+import click
+
+from langchain_memu import __version__
+from langchain_memu.cli import demo, memory
+from langchain_memu.cli.common import Commands
+
+
+@click.group(cls=Commands)
+@click.version_option(__version__)
+def main() -> None:
+    """Long-term memory for LangChain and LangGraph, stored in Chroma."""
+
+
+for command in (demo.demo, memory.memorize, memory.retrieve):
+    main.add_command(command)

@@ -1,0 +1,118 @@
+"""Options and output that the commands share."""
+
+import json
+import os
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from langchain_memu.errors import MemuError
+from langchain_memu.text import printable
+
+Command = Callable[..., None]
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+class Commands(click.Group):
+    """Shows our errors as one message instead of a traceback."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Run the chosen command."""
+        try:
+            return super().invoke(ctx)
+        except MemuError as error:
+            raise click.ClickException(printable(str(error))) from error
+
+
+def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
+    """Add the options that describe a service, and pass the open service as `service`."""
+
+    def decorate(command: Command) -> Command:
+        @click.option(
+            "--path",
+            type=click.Path(file_okay=False),
+            default="./memory",
+            show_default=True,
+            envvar="MEMU_PATH",
+            help="The store's directory.",
+        )
+        @click.option("--url", envvar="MEMU_URL", help="A Chroma server, in place of --path.")
+        @click.option("--embeddings", metavar="MODEL", help="An ONNX embedder's name or folder.")
+        @click.option("--llm", metavar="MODEL", help="A chat model. Its key is OPENAI_API_KEY.")
+        @click.option("--llm-url", help="An OpenAI-compatible server. Its key is MEMU_LLM_KEY.")
+        @click.option("--timezone", default="UTC", help="The zone of times without an offset.")
+        @wraps(command)
+        def run(
+            path: str,
+            url: str | None,
+            embeddings: str | None,
+            llm: str | None,
+            llm_url: str | None,
+            timezone: str,
+            **arguments: Any,
+        ) -> None:
+            if not (creates or url or Path(path).expanduser().exists()):
+                raise click.ClickException(f"There is no store in {path}. Name one with --path.")
+            from langchain_memu.service import MemoryService
+
+            store = {"provider": "chroma"} | ({"url": url} if url else {"path": path})
+            endpoint = {"base_url": llm_url, "api_key": os.environ.get("MEMU_LLM_KEY")}
+            with MemoryService(
+                llm=llm,
+                llm_profiles={"default": endpoint} if llm_url else None,
+                embeddings=embeddings,
+                database_config={"metadata_store": store},
+                timezone=timezone,
+            ) as service:
+                command(service=service, **arguments)
+
+        return run
+
+    return decorate
+
+
+def with_scope(command: Command) -> Command:
+    """Add `--user`, `--agent` and `--session`, and pass them as `scope`."""
+
+    @click.option("--user", required=True, metavar="ID", help="Whose memory this is.")
+    @click.option("--agent", metavar="ID", help="Narrow the scope to one agent.")
+    @click.option("--session", metavar="ID", help="Narrow the scope to one session.")
+    @wraps(command)
+    def run(user: str, agent: str | None, session: str | None, **arguments: Any) -> None:
+        given = {"user_id": user, "agent_id": agent, "session_id": session}
+        command(
+            scope={key: value for key, value in given.items() if value is not None}, **arguments
+        )
+
+    return run
+
+
+def say(text: str) -> None:
+    """Print text that may hold a user's words, which a terminal must not obey."""
+    click.echo(printable(text))
+
+
+def say_json(value: object) -> None:
+    """Print JSON, with control characters escaped."""
+    say(json.dumps(value, ensure_ascii=False, indent=2))
+
+
+def warn(warnings: Iterable[str]) -> None:
+    """Print warnings on standard error."""
+    for warning in warnings:
+        click.echo(f"Warning: {printable(warning)}", err=True)
+
+
+def say_results(results: list[dict[str, Any]], *, ids: bool = False) -> None:
+    """Print categories, items or resources, one a line."""
+    from langchain_memu.retrieve.context import plain_line
+
+    for result in results:
+        score = f"{result['score']:6.2f}  " if "score" in result else ""
+        say(f"{result['id'] + '  ' if ids else ''}{score}{' '.join(plain_line(result).split())}")
+    if not results:
+        say("Nothing found.")

@@ -1,0 +1,1 @@
+"""Thin doors from LangChain and LangGraph onto the service."""

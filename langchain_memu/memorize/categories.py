@@ -1,0 +1,48 @@
+"""Placing items in categories without a chat model."""
+
+from collections.abc import Sequence
+
+from langchain_memu.config import Category
+from langchain_memu.messages import Role
+from langchain_memu.models.embedder import Embedder, Vectors
+from langchain_memu.ranking.terms import normalise, terms
+
+_WORD_BONUS = 0.1
+_KEYWORD_BONUS = 0.3
+# A second category is taken only if it fits well, and nearly as well as the first.
+_GOOD_FIT = 0.25
+_CLOSE_SECOND = 0.03
+_FEWEST_TERMS = 2
+
+
+class Categorizer:
+    """Compares items with the descriptions of the configured categories."""
+
+    def __init__(self, categories: Sequence[Category], embedder: Embedder) -> None:
+        self._categories = categories
+        described = tuple(f"{c.name.replace('_', ' ')}: {c.description}" for c in categories)
+        self._terms = [frozenset(terms(text)) for text in described]
+        self._keywords = [[normalise(word) for word in c.keywords] for c in categories]
+        self._vectors = embedder.fixed(described)
+
+    def place(self, text: str, vectors: Vectors, role: Role | None) -> dict[str, float]:
+        """Return the one or two categories of an item, and how well it would stand for each."""
+        if not self._categories:
+            return {}
+        words, plain = set(terms(text)), normalise(text)
+        cosines = (self._vectors @ vectors.T).max(axis=1).tolist()
+        fits = {
+            category.name: cosine
+            + _WORD_BONUS * bool(words & described)
+            + _KEYWORD_BONUS * any(keyword in plain for keyword in keywords)
+            for category, cosine, described, keywords in zip(
+                self._categories, cosines, self._terms, self._keywords, strict=True
+            )
+        }
+        first, *second = sorted(fits, key=lambda name: -fits[name])[:2]
+        floor = max(_GOOD_FIT, fits[first] - _CLOSE_SECOND)
+        chosen = [first, *(name for name in second if fits[name] >= floor)]
+        # A summary should quote what the user stated, not questions, replies or small talk.
+        flaws = (role == "assistant") + plain.rstrip().endswith("?")
+        flaws += len(words) < _FEWEST_TERMS
+        return {name: round(fits[name] - flaws, 4) for name in chosen}

@@ -1,0 +1,96 @@
+"""The one door to an embedding model. Only sound unit vectors come back through it."""
+
+import os
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+
+import numpy as np
+from langchain_core.embeddings import Embeddings
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from langchain_memu.errors import ConfigError, MemuError, ModelError
+from langchain_memu.models.failures import describe
+from langchain_memu.models.local import LocalEmbeddings
+from langchain_memu.text import clip, windows
+
+Vectors = NDArray[np.float32]
+
+# The shortest window among common sentence embedders.
+_WINDOW_TOKENS = 128
+_QUERY_TOKENS = 512
+_BATCH = 256
+
+
+class Embedder:
+    """Wraps any LangChain `Embeddings`, or the name or folder of a local model."""
+
+    def __init__(self, embeddings: object) -> None:
+        if isinstance(embeddings, str | os.PathLike):
+            embeddings = LocalEmbeddings(embeddings)
+        if not all(hasattr(embeddings, name) for name in ("embed_documents", "embed_query")):
+            raise ConfigError(
+                f"embeddings cannot be {type(embeddings).__name__}. Pass a LangChain Embeddings, "
+                "or the name or folder of an ONNX model."
+            )
+        self.embeddings: Embeddings = embeddings  # type: ignore[assignment]
+        labels = (getattr(embeddings, key, None) for key in ("model", "model_name", "size"))
+        label = next((label for label in labels if isinstance(label, str | int)), "")
+        self.name = f"{type(embeddings).__name__}({label})"
+        self._size: int | None = None
+        self._fixed: dict[tuple[str, ...], Vectors] = {}
+
+    def is_same_as(self, other: "Embedder") -> bool:
+        """Tell, without running either, whether two embedders surely give the same vectors."""
+        ours, theirs = self.embeddings, other.embeddings
+        both_local = type(ours) is type(theirs) is LocalEmbeddings
+        return ours is theirs or (both_local and vars(ours) == vars(theirs))
+
+    def documents(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
+        """Embed each text as one vector a window, so that long text is findable to its end."""
+        split = [windows(text, _WINDOW_TOKENS) or [" "] for text in texts]
+        pieces = [piece for text in split for piece in text]
+        parts = []
+        with tqdm(total=len(pieces), desc="Embedding", disable=not progress, delay=0.5) as bar:
+            for at in range(0, len(pieces), _BATCH):
+                parts.append(
+                    self._checked(self.embeddings.embed_documents, pieces[at : at + _BATCH])
+                )
+                bar.update(len(parts[-1]))
+        matrix = np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
+        return [
+            matrix[start:end] for start, end in pairwise(accumulate(map(len, split), initial=0))
+        ]
+
+    def query(self, text: str) -> Vectors:
+        """Embed the start of a query. Keyword search sees all of it."""
+        embed = self.embeddings.embed_query
+        vector: Vectors = self._checked(lambda one: [embed(*one)], [clip(text, _QUERY_TOKENS)])[0]
+        return vector
+
+    def fixed(self, texts: tuple[str, ...]) -> Vectors:
+        """Embed texts that come from settings, once."""
+        if texts not in self._fixed:
+            self._fixed[texts] = np.array([vectors[0] for vectors in self.documents(texts)])
+        return self._fixed[texts]
+
+    def _checked(self, embed: Callable[[list[str]], object], texts: list[str]) -> Vectors:
+        try:
+            vectors = np.array(embed(texts), np.float64)
+        except MemuError:
+            raise
+        except Exception as error:  # noqa: BLE001
+            # Not chained: a server's reply may quote the key.
+            raise ModelError(
+                f"The embedder {self.name} failed: {describe(error, self.embeddings)}. "
+                "Check its settings, then repeat the call."
+            ) from None
+        size = self._size or (vectors.shape[-1] if vectors.ndim else 0)
+        if vectors.shape != (len(texts), size) or not size or not np.isfinite(vectors).all():
+            raise ModelError(
+                f"The embedder {self.name} must return {len(texts)} vectors of {size or 'some'} "
+                f"finite numbers, but gave shape {vectors.shape} or a NaN. Nothing was stored."
+            )
+        self._size = size
+        lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
+        return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)

@@ -1,0 +1,1 @@
+"""Scoring items against a query. Nothing here does I/O."""

@@ -1,0 +1,135 @@
+"""Items as columns that grow in place, so that one write never rebuilds them."""
+
+from array import array
+from bisect import bisect_left
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from langchain_memu.ranking.terms import terms
+from langchain_memu.records import Item
+
+Scores = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
+_ROW_BYTES = 300
+_POSTING_BYTES = 9
+_TERM_BYTES = 200
+
+
+class Column:
+    """A NumPy array that can be appended to in amortised constant time."""
+
+    def __init__(self, dtype: str, width: int | None = None) -> None:
+        self._buffer = np.empty((8,) if width is None else (8, width), dtype)
+        self.values = self._buffer[:0]
+
+    def append(self, value: object) -> None:
+        """Add one row."""
+        size = len(self.values)
+        if size == len(self._buffer):
+            self._buffer = np.empty((size + size // 4, *self._buffer.shape[1:]), self._buffer.dtype)
+            self._buffer[:size] = self.values
+        self._buffer[size] = value
+        self.values = self._buffer[: size + 1]
+
+    @property
+    def nbytes(self) -> int:
+        """The memory held."""
+        return self._buffer.nbytes
+
+
+class Corpus:
+    """What ranking needs to know of each item. A removed item leaves its row behind, dead."""
+
+    def __init__(self) -> None:
+        self.alive = Column("?")
+        self.said_at = Column("d")
+        self.length = Column("f")
+        self.before = Column("p")
+        self.after = Column("p")
+        """The rows of the neighbouring messages or passages, or -1."""
+        self.resource = Column("p")
+        self.vectors: Column | None = None
+        self.first_vector = Column("p")
+        """Where the row's vectors start. Long text has one for each window."""
+        self._items: list[Item | None] = []
+        self._threads: dict[str, tuple[int, list[tuple[int, str, int]]]] = {}
+        self._postings: dict[str, array[int]] = {}
+        self._bytes = 0
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of the memory held."""
+        vectors = self.vectors.nbytes if self.vectors else 0
+        return self._bytes + vectors + _TERM_BYTES * len(self._postings)
+
+    def item(self, row: int) -> Item:
+        """Return the item in a live row."""
+        item = self._items[row]
+        assert item is not None
+        return item
+
+    def thread(self, resource_id: str) -> list[tuple[int, str, int]]:
+        """Return the position, id and row of each verbatim item of a resource, in order."""
+        return self._threads.get(resource_id, (0, []))[1]
+
+    def postings(self, term: str) -> tuple[Rows, Scores]:
+        """Return the rows that have `term`, and how often each has it."""
+        pairs = np.array(self._postings.get(term, ()), np.intp).reshape(-1, 2)
+        return pairs[:, 0], pairs[:, 1].astype(np.float32)
+
+    def add(self, item: Item, vectors: Scores | None) -> int:
+        """Append an item and return its row. Without vectors it can be listed but not ranked."""
+        row = len(self._items)
+        self._items.append(item)
+        self.alive.append(True)
+        self.said_at.append(item.said_at.timestamp())
+        self._link(item, row)
+        self._bytes += _ROW_BYTES + item.text.__sizeof__()
+        if vectors is not None:
+            self._describe(item, row, vectors)
+        return row
+
+    def remove(self, row: int) -> None:
+        """Kill a row, and make its neighbours each other's."""
+        item = self.item(row)
+        self._items[row] = None
+        self.alive.values[row] = False
+        if item.is_verbatim:
+            thread = self.thread(item.resource_id)
+            del thread[bisect_left(thread, (item.position, item.id, row))]
+            self._join(self.before.values[row], self.after.values[row])
+
+    def _describe(self, item: Item, row: int, vectors: Scores) -> None:
+        self.vectors = self.vectors or Column("f", vectors.shape[1])
+        self.first_vector.append(len(self.vectors.values))
+        for vector in vectors:
+            self.vectors.append(vector)
+        counts = Counter(terms(item.text) + terms(item.name or ""))
+        self.length.append(counts.total())
+        for term, count in counts.items():
+            self._postings.setdefault(term, array("i")).extend((row, count))
+        self._bytes += _POSTING_BYTES * len(counts)
+
+    def _link(self, item: Item, row: int) -> None:
+        number, thread = self._threads.setdefault(item.resource_id, (len(self._threads), []))
+        self.resource.append(number)
+        self.before.append(-1)
+        self.after.append(-1)
+        if item.is_verbatim:
+            place = bisect_left(thread, entry := (item.position, item.id, row))
+            self._join(thread[place - 1][2] if place else -1, row)
+            self._join(row, thread[place][2] if place < len(thread) else -1)
+            thread.insert(place, entry)
+
+    def _join(self, first: int, second: int) -> None:
+        if first >= 0:
+            self.after.values[first] = second
+        if second >= 0:
+            self.before.values[second] = first

@@ -1,0 +1,1 @@
+"""Reading memory: the retrieve graph and its stages."""

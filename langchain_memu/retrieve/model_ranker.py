@@ -1,0 +1,81 @@
+"""Ranking by the chat model, on a prompt whose size does not depend on the store's."""
+
+import json
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, Field
+
+from langchain_memu.models.chat import Ask
+from langchain_memu.retrieve.context import plain_line
+from langchain_memu.retrieve.stage import Run
+from langchain_memu.runtime import Steps
+from langchain_memu.store.view import Result
+from langchain_memu.text import clip, count_tokens
+
+_SMALLEST_CANDIDATE_TOKENS = 10
+_FEWEST_CANDIDATES = 16
+_QUERY_TOKENS = 500
+_REASON_TOKENS = 75
+_FALLBACK = "They were ranked by vectors and keywords."
+
+
+class Choice(BaseModel):
+    """One candidate that the model chose."""
+
+    id: Annotated[str, Field(max_length=40), BeforeValidator(str)]
+    reason: str | None = None
+
+
+def _as_choice(value: Any) -> Any:
+    return value if isinstance(value, dict) else {"id": value}
+
+
+class Ranking(BaseModel):
+    """The model's reply."""
+
+    results: list[Annotated[Choice, BeforeValidator(_as_choice)]]
+
+
+def candidate_count(run: Run) -> int:
+    """Return the most candidates that could fit the budget."""
+    return run.request.config.llm_budget_tokens // _SMALLEST_CANDIDATE_TOKENS
+
+
+def rank_with_model(
+    run: Run, layer: str, candidates: list[Result], top_k: int
+) -> Steps[list[Result] | None]:
+    """Return the candidates that the model chose, or `None` if its reply cannot be used."""
+    shown = _within(run.request.config.llm_budget_tokens, [plain_line(c) for c in candidates])
+    data = {
+        "query": clip(run.query, _QUERY_TOKENS),
+        "layer": layer,
+        "top_k": top_k,
+        "candidates": shown,
+    }
+    ask = Ask("rank", run.runtime.prompts.rank, data, Ranking)
+    if (ranking := (yield from run.meter.ask(ask, _FALLBACK))) is None:
+        return None
+    offered = {entry["id"]: candidate for entry, candidate in zip(shown, candidates, strict=False)}
+    reasons = {choice.id: choice.reason or "" for choice in ranking.results if choice.id in offered}
+    if ranking.results and not reasons:
+        run.meter.warnings.append(f"The model ranked only {layer} that do not exist. {_FALLBACK}")
+        return None
+    return [
+        offered[number] | {"score": 1 - place / top_k, "reason": clip(reason, _REASON_TOKENS)}
+        for place, (number, reason) in enumerate(list(reasons.items())[:top_k])
+    ]
+
+
+def _within(budget: int, lines: list[str]) -> list[dict[str, str]]:
+    """Number the lines, and keep them all if they fit, else as many shortened ones as do."""
+    for longest in (budget, budget // _FEWEST_CANDIDATES):
+        shown, left = [], budget
+        for number, line in enumerate(lines, 1):
+            entry = {"id": str(number), "text": clip(line, longest)}
+            left -= count_tokens(json.dumps(entry, ensure_ascii=False)) + 1
+            if left < 0:
+                break
+            shown.append(entry)
+        if len(shown) == len(lines):
+            break
+    return shown

@@ -1,0 +1,129 @@
+"""What the graphs' nodes share, and how a node written once runs both sync and async.
+
+A node that needs the chat model is a generator: it yields an `Ask` and is sent the `Answer`.
+"""
+
+import logging
+import weakref
+from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import Any, TypeVar
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import run_in_executor
+
+from langchain_memu.config import MemorizeConfig, RetrieveConfig
+from langchain_memu.errors import StoreError
+from langchain_memu.models.chat import Answer, Ask, Chat, Reply
+from langchain_memu.models.prompts import Prompts
+from langchain_memu.scope import ScopeRules
+from langchain_memu.store.store import Store
+from langchain_memu.times import parse_time
+
+T = TypeVar("T")
+Steps = Generator[Ask[Any], Answer[Any], T]
+Update = dict[str, Any]
+
+
+def report(warnings: Iterable[str]) -> None:
+    """Log the warnings of a call whose caller does not receive them."""
+    for warning in warnings:
+        logging.getLogger("langchain_memu").warning("%s", warning)
+
+
+@dataclass(repr=False, eq=False)
+class Runtime:
+    """The parts of one service."""
+
+    scopes: ScopeRules
+    chat: Chat | None
+    prompts: Prompts
+    retrieve_config: RetrieveConfig
+    memorize_config: MemorizeConfig
+    clock: Callable[[], datetime]
+    zone: tzinfo
+    _store: Store | None = field(default=None, init=False)
+    _release: Callable[[], object] = field(default_factory=lambda: lambda: None, init=False)
+
+    @property
+    def store(self) -> Store:
+        """The store, unless the service was closed."""
+        if self._store is None:
+            raise StoreError("This MemoryService is closed. Create a new one.")
+        return self._store
+
+    def use(self, store: Store | None) -> None:
+        """Take over one use of `store`, and give up the store held before."""
+        release, self._store = self._release, store
+        if store is not None:
+            # A service that is dropped without `close` still frees its directory.
+            self._release = finalizer = weakref.finalize(self, store.release)
+            finalizer.atexit = False
+        release()
+
+    def now(self) -> datetime:
+        """Return the clock's time, with an offset."""
+        return parse_time(self.clock(), self.zone, "The clock's value")
+
+
+@dataclass
+class Meter:
+    """Counts a node's model calls, and notes those that came to nothing."""
+
+    calls: int = 0
+    tokens: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def ask(self, ask: Ask[Reply], otherwise: str) -> Steps[Reply | None]:
+        """Put a question to the model. `otherwise` tells the user what happens if that fails."""
+        answer = yield ask
+        self.calls += 1
+        self.tokens += answer.tokens
+        if answer.reply is None:
+            self.warnings.append(
+                f"The model was asked to {ask.task}, but {answer.problem}. {otherwise}"
+            )
+        return answer.reply
+
+
+class Node(Runnable[Any, Update]):
+    """Drives a node. When async, its own work runs in a thread and model calls on the loop."""
+
+    def __init__(self, runtime: Runtime, steps: Callable[[Any], Steps[Update]]) -> None:
+        self._runtime = runtime
+        self._steps = steps
+
+    def invoke(
+        self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Update:
+        """Run the node to its end."""
+        steps = self._steps(input)
+        step = _advance(steps, None)
+        while isinstance(step, Ask):
+            step = _advance(steps, self._chat.answer(step, config or {}))
+        return step
+
+    async def ainvoke(
+        self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Update:
+        """Run the node to its end without blocking the event loop."""
+        steps = self._steps(input)
+        step = await run_in_executor(None, _advance, steps, None)
+        while isinstance(step, Ask):
+            answer = await self._chat.aanswer(step, config or {})
+            step = await run_in_executor(None, _advance, steps, answer)
+        return step
+
+    @property
+    def _chat(self) -> Chat:
+        assert self._runtime.chat is not None, "a node asked a model that is not there"
+        return self._runtime.chat
+
+
+def _advance(steps: Steps[Update], answer: Any) -> Ask[Any] | Update:
+    try:
+        return steps.send(answer)
+    except StopIteration as finished:
+        update: Update = finished.value
+        return update

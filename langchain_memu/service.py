@@ -1,0 +1,224 @@
+"""`MemoryService`, which wires the parts together."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, tzinfo
+from typing import TYPE_CHECKING, Any, Self
+
+from langchain_memu.config import (
+    Given,
+    MemorizeConfig,
+    Profiles,
+    RetrieveConfig,
+    UserConfig,
+    parse_database,
+    parse_settings,
+    parse_zone,
+)
+from langchain_memu.errors import ConfigError
+from langchain_memu.memorize import write
+from langchain_memu.models.profiles import build_chat, build_embedder
+from langchain_memu.models.prompts import Prompts
+from langchain_memu.retrieve import listing
+from langchain_memu.retrieve.graph import build_retrieve_graph
+from langchain_memu.retrieve.state import check_method
+from langchain_memu.runtime import Runtime, report
+from langchain_memu.scope import ScopeRules
+from langchain_memu.store.store import Store
+
+if TYPE_CHECKING:
+    from langchain_core.embeddings import Embeddings
+    from langchain_core.language_models import BaseChatModel
+    from langchain_core.runnables import RunnableConfig
+
+    from langchain_memu.graphs import Graph
+    from langchain_memu.integrations.retriever import MemuRetriever
+    from langchain_memu.messages import Messages
+    from langchain_memu.scope import Where
+    from langchain_memu.times import Moment
+
+
+class MemoryService:
+    """Long-term memory for many users. It is safe to share between threads and tasks.
+
+    Args:
+        path: A directory for the store. With no path and no `database_config`, memory is kept
+            in this process and is private to this service.
+        llm: A chat model or its name. Without one, nothing needs a key.
+        embeddings: A LangChain `Embeddings`, or the name or folder of an ONNX model.
+        llm_profiles: OpenAI-compatible endpoints, under `"default"` and `"embedding"`.
+        database_config: The store, if it is not simply `path`.
+        retrieve_config: The defaults of `retrieve`.
+        memorize_config: The categories, and what is extracted.
+        user_config: The scope fields, if not `user_id`, `agent_id` and `session_id`.
+        prompts: Replacements for the chat model's instructions, by task.
+        clock: Returns the current time.
+        timezone: The zone of times that are given without an offset.
+
+    Example:
+        service = MemoryService(path="./memory")
+        service.memorize_sync("I am allergic to peanuts.", user={"user_id": "u1"})
+        context = service.retrieve_sync("What can't I eat?", where={"user_id": "u1"})
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        *,
+        llm: BaseChatModel | str | None = None,
+        embeddings: Embeddings | str | os.PathLike[str] | None = None,
+        llm_profiles: Given = None,
+        database_config: Given = None,
+        retrieve_config: Given = None,
+        memorize_config: Given = None,
+        user_config: Given = None,
+        prompts: Mapping[str, str] | None = None,
+        clock: Callable[[], datetime] | None = None,
+        timezone: tzinfo | str = UTC,
+    ) -> None:
+        profiles = parse_settings(Profiles, llm_profiles, "llm_profiles")
+        zone = parse_zone(timezone)
+        self._runtime = runtime = Runtime(
+            scopes=ScopeRules(parse_settings(UserConfig, user_config, "user_config").model),
+            chat=build_chat(llm, profiles),
+            prompts=parse_settings(Prompts, prompts, "prompts"),
+            retrieve_config=parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"),
+            memorize_config=parse_settings(MemorizeConfig, memorize_config, "memorize_config"),
+            clock=clock or (lambda: datetime.now(zone)),
+            zone=zone,
+        )
+        check_method(runtime.retrieve_config, has_model=runtime.chat is not None)
+        database = parse_database(database_config, path)
+        runtime.use(
+            Store.open(database, build_embedder(embeddings, profiles), runtime.scopes.owner)
+        )
+        self._graph = build_retrieve_graph(runtime)
+
+    @property
+    def graph(self) -> Graph:
+        """The compiled retrieve graph. It takes `queries`, `where` and `retrieve_options`."""
+        return self._graph
+
+    @property
+    def store(self) -> object:
+        """An opaque handle. After `b.store = a.store`, two services share one memory."""
+        return self._runtime.store
+
+    @store.setter
+    def store(self, store: object) -> None:
+        if not isinstance(store, Store):
+            raise ConfigError("A service's store can only be set to another service's store.")
+        self._runtime.use(store.join(self._runtime.scopes.owner))
+
+    async def memorize(
+        self,
+        messages: Messages | None = None,
+        *,
+        user: Mapping[str, Any] | None = None,
+        conversation_id: str | None = None,
+        at: Moment | None = None,
+        progress: bool = False,
+    ) -> dict[str, Any]:
+        """Store messages."""
+        return await asyncio.to_thread(
+            write.memorize, self._runtime, messages, user, conversation_id, at, progress
+        )
+
+    def memorize_sync(
+        self,
+        messages: Messages | None = None,
+        *,
+        user: Mapping[str, Any] | None = None,
+        conversation_id: str | None = None,
+        at: Moment | None = None,
+        progress: bool = False,
+    ) -> dict[str, Any]:
+        """`memorize`, blocking."""
+        return write.memorize(self._runtime, messages, user, conversation_id, at, progress)
+
+    async def retrieve(
+        self,
+        queries: Messages,
+        where: Where | None = None,
+        *,
+        config: RunnableConfig | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """Recall what bears on the last user turn of `queries`.
+
+        Args:
+            queries: Text, or a conversation whose earlier turns give its last one context.
+            where: Whose memory to read.
+            config: A LangChain config, for callbacks and tracing. It never sets the scope.
+            **options: Any key of `retrieve_config`, and `as_of` to read memory as it once was.
+
+        Returns:
+            A JSON-serialisable dict of `needs_retrieval`, `original_query`, `rewritten_query`,
+            `next_step_query`, `categories`, `items`, `resources`, `trace` and `warnings`.
+        """
+        given = {"queries": queries, "where": where, "retrieve_options": options}
+        return dict(await self._graph.ainvoke(given, config))
+
+    def retrieve_sync(
+        self,
+        queries: Messages,
+        where: Where | None = None,
+        *,
+        config: RunnableConfig | None = None,
+        **options: Any,
+    ) -> dict[str, Any]:
+        """`retrieve`, blocking. It also works inside a running event loop."""
+        given = {"queries": queries, "where": where, "retrieve_options": options}
+        return dict(self._graph.invoke(given, config))
+
+    def list_items(self, where: Where | None = None) -> list[dict[str, Any]]:
+        """Return every current item in a scope, oldest first."""
+        return listing.list_items(self._runtime, where)
+
+    def list_categories(self, where: Where | None = None) -> list[dict[str, Any]]:
+        """Return every category that has an item in a scope."""
+        return listing.list_categories(self._runtime, where)
+
+    def list_resources(self, where: Where | None = None) -> list[dict[str, Any]]:
+        """Return every resource in a scope, oldest first."""
+        return listing.list_resources(self._runtime, where)
+
+    def as_retriever(self, where: Where | None = None, **fields: Any) -> MemuRetriever:
+        """Return a LangChain retriever on this service. It takes `MemuRetriever`'s arguments."""
+        from langchain_memu.integrations.retriever import MemuRetriever
+
+        return MemuRetriever(service=self, where=where, **fields)
+
+    def close(self) -> None:
+        """Give up the store, which closes when its last service has. Safe to call twice."""
+        self._runtime.use(None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+async def deep_retrieve(
+    service: MemoryService, queries: Messages, where: Where | None = None, max_rounds: int = 3
+) -> list[dict[str, Any]]:
+    """Follow the model's follow-up queries for up to `max_rounds`, and return the items found.
+
+    Example:
+        items = await deep_retrieve(service, "Plan my weekend", {"user_id": "u1"})
+    """
+    context = await service.retrieve(
+        queries,
+        where,
+        max_rounds=max_rounds,
+        sufficiency_check=True,
+        category={"stop_early": False},
+        item={"enabled": True},
+    )
+    report(context["warnings"])
+    items: list[dict[str, Any]] = context["items"]
+    return items

@@ -1,0 +1,99 @@
+"""Reading a local file as text, in the encodings that people's tools save."""
+
+import codecs
+import re
+from pathlib import Path
+
+from langchain_memu import limits
+from langchain_memu.errors import InputError
+
+# UTF-32 comes first, because its little-endian mark starts with UTF-16's.
+_MARKS = [
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+    (codecs.BOM_UTF8, "utf-8"),
+]
+_NOT_TEXT = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\x80-\x9f]")
+_NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
+_WESTERN_MARKS = frozenset("‘’“”–—…•€£°«»\xa0")
+
+
+def read_bytes(path: Path) -> bytes:
+    """Return a file's content, if it is a regular file within the size limit."""
+    try:
+        if not path.is_file():
+            raise InputError(f"{path} is not a file. Give the path of a file on this machine.")
+        limits.enforce(f"bytes in {path}", path.stat().st_size, limits.FILE_BYTES, "Split it.")
+        return path.read_bytes()
+    except (OSError, ValueError) as error:
+        raise InputError(f"Could not read {path}: {error}.") from error
+
+
+def read_text(path: Path) -> str:
+    """Return a file's text, with `\\n` line ends. An encoding in doubt is an error."""
+    data = read_bytes(path)
+    marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    try:
+        text = data.decode(marked or _wide_encoding(data) or "utf-8")
+    except UnicodeDecodeError as error:
+        if marked or (legacy := _legacy_text(data)) is None:
+            line = data.count(b"\n", 0, error.start) + 1
+            raise InputError(
+                f"{path}, line {line}: the text is not UTF-8, UTF-16, GB18030 or Windows-1252. "
+                "Save the file as UTF-8."
+            ) from None
+        text = legacy
+    if len(_NOT_TEXT.findall(text[:4096])) > 4 + len(text[:4096]) // 100:
+        raise InputError(f"{path} holds binary data, or text in an unknown encoding. Use UTF-8.")
+    # Joined files have a mark at each seam, and DOS tools end a file with Ctrl-Z.
+    return re.sub("\r+\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    """Notice UTF-16 that has no mark, by the zero byte in each of its ASCII characters."""
+    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
+    if len(data) % 2 or max(even, odd) < max(2, min(len(data), 4096) // 40):
+        return None
+    return "utf-16-le" if odd > even else "utf-16-be"
+
+
+def _legacy_text(data: bytes) -> str | None:
+    """Decode as GB18030 or Windows-1252, if the result is plausibly Chinese or Western text.
+
+    Nearly any bytes decode as both, so success proves nothing.
+    """
+    for encoding, is_plausible in (("gb18030", _is_chinese), ("cp1252", _is_western)):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        # Mostly valid UTF-8 is a damaged UTF-8 file, not one in another encoding.
+        lenient = data.decode("utf-8", "replace")
+        sound = sum(map(len, _NON_ASCII_RUN.findall(lenient))) - lenient.count("\ufffd")
+        if is_plausible(text) and sound <= 2 * lenient.count("\ufffd"):
+            return text
+    return None
+
+
+def _is_chinese(text: str) -> bool:
+    runs = _NON_ASCII_RUN.findall(text)
+    encoded = [character.encode("gb18030") for run in runs for character in run]
+    # Punctuation, pinyin vowels, the 3,755 commonest characters, and what only GB18030 can write.
+    usual = sum(
+        len(code) == 4
+        or (code[1] >= 0xA1 and (code[0] in (0xA1, 0xA3, 0xA8) or 0xB0 <= code[0] <= 0xD7))
+        for code in encoded
+    )
+    # Korean also decodes to common characters, but has spaces between its words.
+    spaced = len(re.findall(r"[\u4e00-\u9fff] [\u4e00-\u9fff]", text))
+    return usual >= 0.85 * len(encoded) and spaced <= 0.15 * len(encoded)
+
+
+def _is_western(text: str) -> bool:
+    runs = _NON_ASCII_RUN.findall(text)
+    # Accented letters come singly or in pairs. Other scripts would make long runs.
+    return all(len(set(run) - _WESTERN_MARKS) <= 2 for run in runs) and (
+        sum(map(len, runs)) <= 0.2 * len(text) + 2
+    )

@@ -1,0 +1,1 @@
+"""Chroma, and the indexes derived from it."""

@@ -1,0 +1,185 @@
+"""Opening Chroma, and the one gate through which every request to it passes."""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import chromadb
+from chromadb.api import ServerAPI
+from chromadb.api.models.Collection import Collection
+from chromadb.config import Settings, System
+
+from langchain_memu.config import StoreConfig
+from langchain_memu.errors import ConfigError, MemuError, StoreError
+from langchain_memu.store.directory import FORMAT, Directory, check_format
+
+# Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
+_CLOUD_BATCH = 300
+_CONCURRENT_REQUESTS = 10
+_SERVER_TIMEOUT_SECONDS = 120
+_FORKED = (
+    "Chroma was opened before this process was forked, and would hang. Create the MemoryService "
+    'after the fork and in no parent, or start workers with the "spawn" method.'
+)
+
+_embedded_in: int | None = None
+"""The process that first ran embedded Chroma, whose threads no forked child inherits."""
+
+
+class Connection:
+    """One Chroma collection: in memory, in a directory, or on a server."""
+
+    _collection: Collection
+
+    def __init__(self, config: StoreConfig, owner_field: str) -> None:
+        self.has_other_writers = config.url is not None or config.client is not None
+        self._name = config.collection
+        self._metadata: dict[str, Any] = {"memu_format": FORMAT, "memu_owner": owner_field}
+        self._pid = os.getpid()
+        self._slots = threading.Semaphore(_CONCURRENT_REQUESTS)
+        self._exclusive = threading.Lock()
+        self._closed = False
+        self._directory: Directory | None = None
+        self._release_client: Callable[[], None] = lambda: None
+        self.place = str(config.path or ("the server" if self.has_other_writers else "memory"))
+        try:
+            with self._translated("open"):
+                self._open(config)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def request(self, action: str) -> Iterator[Collection]:
+        """Lend the collection, turning any failure into a `StoreError` that names `action`."""
+        self.check_usable()
+        with self._exclusive:  # Queue behind a rewrite or a close instead of starving it.
+            self._slots.acquire()
+        try:
+            self.check_usable()
+            with self._translated(action):
+                yield self._collection
+        finally:
+            self._slots.release()
+
+    def check_usable(self) -> None:
+        """Raise if the store was closed, or belongs to the process this one was forked from."""
+        if os.getpid() != self._pid:
+            raise StoreError(_FORKED)
+        if self._closed:
+            raise StoreError("The store is closed. Create a new MemoryService.")
+
+    def rewrite(self, copy: Callable[[Collection, Collection], None]) -> bool:
+        """Replace a directory's files with what `copy` writes. False if there is no directory."""
+        if (directory := self._directory) is None:
+            return False
+        with self._alone(), self._translated("rewrite"), ExitStack() as cleanup:
+            self.check_usable()
+            directory.remove_spares()
+            cleanup.callback(directory.remove_spares)
+            with ExitStack() as unused:
+                fresh, _, stop = self._start_embedded(directory.spare)
+                unused.callback(stop)
+                copy(self._collection, fresh)
+                directory.adopt_spare()
+                unused.pop_all()
+            cleanup.callback(self._release_client)
+            self._collection, self._release_client = fresh, stop
+        return True
+
+    def close(self) -> None:
+        """Wait for running requests, then release everything but an injected client."""
+        if os.getpid() != self._pid:
+            return
+        with self._alone():
+            if not self._closed:
+                self._closed = True
+                self._release_client()
+                if self._directory:
+                    self._directory.release()
+
+    def _open(self, config: StoreConfig) -> None:
+        if self.has_other_writers:
+            client = config.client or self._connect(str(config.url))
+            self._collection = client.get_or_create_collection(
+                self._name, metadata=self._metadata, embedding_function=None
+            )
+            self.batch_size: int = client.get_max_batch_size()
+            if config.client is not None:
+                self.batch_size = min(self.batch_size, _CLOUD_BATCH)
+        else:
+            self._directory = Directory(config.path) if config.path else None
+            self._collection, self.batch_size, self._release_client = self._start_embedded(
+                self._directory.data if self._directory else None
+            )
+        found = self._collection.metadata or {}
+        check_format(found.get("memu_format"), f"Collection {self._name!r} in {self.place}")
+        self.owner_field = str(found["memu_owner"])
+
+    def _connect(self, url: str) -> Any:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+            raise ConfigError(
+                'A Chroma url looks like "http://localhost:8000". '
+                'For credentials, pass a ready "client".'
+            )
+        secure = parts.scheme == "https"
+        self.place = f"{parts.scheme}://{parts.netloc}"
+        client: Any = chromadb.HttpClient(
+            host=url.rstrip("/"),
+            port=parts.port or (443 if secure else 80),
+            ssl=secure,
+            settings=Settings(anonymized_telemetry=False),
+        )
+        self._release_client = client.close
+        # The client waits for ever on a silent server, and has no setting for that.
+        if session := getattr(getattr(client, "_server", None), "_session", None):
+            session.timeout = _SERVER_TIMEOUT_SECONDS
+        return client
+
+    def _start_embedded(self, folder: Path | None) -> tuple[Collection, int, Callable[[], None]]:
+        global _embedded_in
+        _embedded_in = _embedded_in or os.getpid()
+        if _embedded_in != os.getpid():
+            raise StoreError(_FORKED)
+        # Chroma's clients share one in-memory database and one set of settings with every other
+        # user of Chroma in the process. A system of our own shares nothing.
+        system = System(
+            Settings(
+                chroma_api_impl="chromadb.api.rust.RustBindingsAPI",
+                is_persistent=folder is not None,
+                persist_directory=str(folder or ""),
+                anonymized_telemetry=False,
+            )
+        )
+        api = system.instance(ServerAPI)  # type: ignore[type-abstract]
+        system.start()
+        model = api.get_or_create_collection(self._name, metadata=self._metadata)
+        collection = Collection(api, model, embedding_function=None)
+        return collection, api.get_max_batch_size(), system.stop
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._exclusive, ExitStack() as held:
+            for _ in range(_CONCURRENT_REQUESTS):
+                held.enter_context(self._slots)
+            yield
+
+    @contextmanager
+    def _translated(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            # A panic in Chroma's Rust core is not an Exception.
+            failed = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+            if isinstance(error, MemuError) or not failed:
+                raise
+            hint = "the server is up" if self.has_other_writers else "there is room to write"
+            raise StoreError(
+                f"Could not {action} the store in {self.place}: {error}. "
+                f"Check that {hint}, then repeat the call."
+            ) from error

@@ -1,0 +1,167 @@
+"""The store that services share: Chroma, its embedder and its indexes."""
+
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from langchain_memu.config import DatabaseConfig
+from langchain_memu.errors import ConfigError
+from langchain_memu.models.embedder import Embedder, Vectors
+from langchain_memu.records import Item, Record
+from langchain_memu.scope import Filter, Scope
+from langchain_memu.store.cache import IndexCache
+from langchain_memu.store.connection import Connection
+from langchain_memu.store.index import Index
+from langchain_memu.store.ledger import Ledger
+from langchain_memu.store.rows import PART_MARK, Stored, matching
+from langchain_memu.store.signature import Signature
+from langchain_memu.store.table import Table
+from langchain_memu.text import digest
+
+_MOST_OWNERS_INDEXED = 8
+_NEAREST = 300
+
+_directories: dict[tuple[int, Path], "Store"] = {}
+# Reentrant, because the garbage collector may release a store while another is being opened.
+_registry = threading.RLock()
+
+
+class Store:
+    """One memory. Opaque to users, who only pass it between services."""
+
+    def __init__(self, config: DatabaseConfig, embedder: Embedder, owner_field: str) -> None:
+        self._users = 1
+        self._embedder = embedder
+        self.connection = Connection(config.metadata_store, owner_field)
+        table = Table(self.connection.request, self.connection.batch_size)
+        self.ledger = Ledger(table, self._shelf_of)
+        self.cache = IndexCache(
+            self.ledger,
+            int(config.index_budget_mb * 2**20),
+            has_other_writers=self.connection.has_other_writers,
+        )
+        try:
+            self.check_owner(owner_field)
+            self._signature = Signature(table, embedder)
+        except BaseException:
+            self.connection.close()
+            raise
+
+    def __repr__(self) -> str:
+        return f"<store in {self.connection.place}>"
+
+    @classmethod
+    def open(cls, config: DatabaseConfig, embedder: Embedder, owner_field: str) -> "Store":
+        """Open a store, or join the one that this process has open in the same directory."""
+        where = config.metadata_store
+        if where.path is None:
+            return cls(config, embedder, owner_field)
+        path = where.path.expanduser().resolve()
+        with _registry:
+            if (store := _directories.get((os.getpid(), path))) is None:
+                where = where.model_copy(update={"path": path})
+                store = cls(
+                    config.model_copy(update={"metadata_store": where}), embedder, owner_field
+                )
+                _directories[os.getpid(), path] = store
+                return store
+            store._signature.accept(embedder)
+            return store.join(owner_field)
+
+    def join(self, owner_field: str) -> "Store":
+        """Count one more user."""
+        with _registry:
+            self.connection.check_usable()
+            self.check_owner(owner_field)
+            self._users += 1
+        return self
+
+    def release(self) -> None:
+        """Count one user less, and close the store after the last."""
+        with _registry:
+            self._users -= 1
+            if self._users == 0:
+                for key in [key for key, store in _directories.items() if store is self]:
+                    del _directories[key]
+                self.connection.close()
+
+    def check_owner(self, owner_field: str) -> None:
+        """Raise `ConfigError` unless the store's records are owned by `owner_field`."""
+        if owner_field != (stored := self.connection.owner_field):
+            raise ConfigError(
+                f"This store's memories are owned by {stored}, not {owner_field}. "
+                f"Declare {stored} as the first field of the scope model."
+            )
+
+    @property
+    def embedder(self) -> Embedder:
+        """The embedder, checked against the one that wrote the store."""
+        self.connection.check_usable()
+        self._signature.verify()
+        return self._embedder
+
+    def writing(self, scope: Scope) -> AbstractContextManager[None]:
+        """Hold off this process's other writers for one owner, to read and then commit."""
+        self.connection.check_usable()
+        return self.cache.locked([_shelf(scope[self.connection.owner_field])])
+
+    def commit(self, put: Sequence[Stored] = (), delete: Sequence[Record] = ()) -> None:
+        """Write and remove records, as `Ledger.commit` describes."""
+        if put or delete:
+            self.cache.commit(put, delete, self._signature.sign())
+
+    def get(self, ids: Iterable[str], scope: Filter, *, vectors: bool = False) -> list[Stored]:
+        """Return those of the records that exist inside `scope`."""
+        found = self.ledger.get(ids, vectors=vectors)
+        return [stored for stored in found if scope.admits(stored.record.scope)]
+
+    def revised(self, changes: Mapping[str, Mapping[str, Any]]) -> list[Stored]:
+        """Return the records with these ids, with fields changed and vectors kept, to commit."""
+        found = self.ledger.get(changes, vectors=True)
+        return [Stored(replace(record, **changes[record.id]), vectors) for record, vectors in found]
+
+    def scan(self, scope: Filter, *, vectors: bool = False, **equal: Any) -> Iterator[Stored]:
+        """Yield the records inside `scope` that have the given metadata."""
+        for stored in self.ledger.scan(matching(scope, **equal), vectors=vectors):
+            if scope.admits(stored.record.scope):
+                yield stored
+
+    def cached_index(self, scope: Filter) -> Index | None:
+        """Return the index of the scope's owners, unless they are many or outgrow the budget."""
+        self.connection.check_usable()
+        owners = scope.values(self.connection.owner_field)
+        if owners is None or len(owners) > _MOST_OWNERS_INDEXED:
+            return None
+        return self.cache.get(tuple(sorted(map(_shelf, owners))))
+
+    def index(self, scope: Filter, **equal: Any) -> Index:
+        """Return an index that has at least the scope's records with the given metadata.
+
+        It is for looking records up. One that is not cached has no vectors to rank by.
+        """
+        if (index := self.cached_index(scope)) is None:
+            index = Index()
+            for stored in self.scan(scope, **equal):
+                index.apply([stored])
+        return index
+
+    def index_near(self, vector: Vectors, scope: Filter) -> Index:
+        """Index only the items that Chroma's own filtered search finds nearest to `vector`."""
+        index = Index()
+        if self._signature.size:
+            rows = self.ledger.table.nearest(vector, matching(scope, kind="item"), _NEAREST)
+            found = self.get((row.partition(PART_MARK)[0] for row in rows), scope, vectors=True)
+            sources = {item.resource_id for item, _ in found if isinstance(item, Item)}
+            index.apply(found + self.get(sources, scope))
+        return index
+
+    def _shelf_of(self, record: Record) -> str:
+        return _shelf(record.scope[self.connection.owner_field])
+
+
+def _shelf(owner: str) -> str:
+    return digest("memory", owner)
