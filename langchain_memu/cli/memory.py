@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -39,7 +39,7 @@ def memorize(
     """Store FILE, a JSON or JSON Lines list of messages."""
     from langchain_memu.sources.chats import read_chat
 
-    messages = read_chat(file, service._runtime.zone)
+    messages: Any = read_chat(file, service._runtime.zone)
     result = service.memorize_sync(
         messages, user=scope, conversation_id=conversation, at=at, progress=True
     )

@@ -51,10 +51,13 @@ def build_embedder(embeddings: object, profiles: Profiles) -> Embedder:
 def _openai_chat(profile: Profile) -> "BaseChatModel":
     """Return a chat model on an OpenAI-compatible endpoint."""
     from langchain_openai import ChatOpenAI
+    from openai import DefaultAsyncHttpxClient
 
     return ChatOpenAI(
         model=str(profile.chat_model),
         max_completion_tokens=profile.max_tokens,
+        # A connection kept open belongs to one event loop, and fails the next `asyncio.run`.
+        http_async_client=DefaultAsyncHttpxClient(headers={"Connection": "close"}),
         **_endpoint(profile),
     )
 
