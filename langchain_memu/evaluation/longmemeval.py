@@ -1,0 +1,81 @@
+"""Reading LongMemEval: one question on each long history of a user and an assistant."""
+
+import re
+from collections import Counter
+from datetime import UTC, datetime
+
+from pydantic import BaseModel, TypeAdapter
+
+from langchain_memu.errors import InputError
+from langchain_memu.evaluation.fields import Filled, Text, checked
+from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
+from langchain_memu.messages import Role
+from langchain_memu.times import parse_time
+
+_WEEKDAY = re.compile(r"\(\w+\)")
+
+
+class _Turn(BaseModel):
+    role: Role
+    content: Text
+    has_answer: bool | None = None
+
+
+class _Record(BaseModel):
+    question_id: Filled
+    question_type: Filled
+    question: Filled
+    answer: Filled
+    question_date: Filled
+    haystack_session_ids: list[Filled]
+    haystack_dates: list[Filled]
+    haystack_sessions: list[list[_Turn]]
+
+
+_RECORD = TypeAdapter(_Record)
+
+
+def read_sample(raw: object, place: str) -> Sample:
+    """Read one question and its history. Errors name `place`."""
+    record = checked(_RECORD, raw, place)
+    for field in ("haystack_session_ids", "haystack_dates"):
+        if (count := len(getattr(record, field))) != len(record.haystack_sessions):
+            raise InputError(
+                f"{place}: {field} has {count} entries, and haystack_sessions has "
+                f"{len(record.haystack_sessions)}. Give one for each session."
+            )
+    sessions, evidence = [], []
+    for number, id_ in enumerate(_distinct(record.haystack_session_ids)):
+        said = record.haystack_sessions[number]
+        turns = [Turn(f"{id_}:{n}", turn.content, turn.role) for n, turn in enumerate(said, 1)]
+        evidence += [turn.id for turn, given in zip(turns, said, strict=True) if given.has_answer]
+        date = _date(record.haystack_dates[number], f"{place}: haystack_dates.{number}")
+        sessions.append(Session(id_, date, turns))
+    question = QAPair(
+        id=record.question_id,
+        question=record.question,
+        answer=record.answer,
+        question_type=record.question_type,
+        evidence=tuple(evidence),
+        unanswerable=record.question_id.endswith("_abs"),
+    )
+    return Sample(
+        id=record.question_id,
+        sessions=sorted(sessions, key=lambda session: session.date),
+        qa_pairs=[question],
+        asked_at=_date(record.question_date, f"{place}: question_date"),
+    )
+
+
+def _distinct(ids: list[str]) -> list[str]:
+    """Number the repeats of an id, since a history may use one filler session twice."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for id_ in ids:
+        seen[id_] += 1
+        distinct.append(id_ if seen[id_] == 1 else f"{id_}#{seen[id_]}")
+    return distinct
+
+
+def _date(text: str, what: str) -> datetime:
+    return parse_time(" ".join(_WEEKDAY.sub(" ", text).split()), UTC, what)
