@@ -27,7 +27,8 @@ class Dataset:
 
 DATASETS = {
     "locomo": Dataset(
-        "https://raw.githubusercontent.com/snap-research/locomo/3eb6f2c/data/locomo10.json",
+        "https://raw.githubusercontent.com/snap-research/locomo/"
+        "3eb6f2c585f5e1699204e3c3bdf7adc5c28cb376/data/locomo10.json",
         "LoCoMo is by Maharana, Lee, Tulyakov, Bansal, Barbieri and Fang (ACL 2024). "
         "Its licence is CC BY-NC 4.0: non-commercial use only.",
         "sample_id",

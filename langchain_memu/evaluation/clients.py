@@ -1,0 +1,119 @@
+"""The chat model that answers questions and judges answers."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+
+from langchain_memu.config import Profiles, parse_settings
+from langchain_memu.errors import ConfigError, ModelError
+from langchain_memu.models.chat import Ask, Chat
+from langchain_memu.models.failures import describe, is_refusal
+from langchain_memu.models.profiles import build_chat
+
+DEFAULT_MODEL = "gpt-4o-mini"
+
+
+class RefusedError(ModelError):
+    """Refused credentials. Every later call would fail too, so a run stops."""
+
+
+class BaseLLMClient(ABC):
+    """A chat model. Subclass it for one that neither LangChain nor the OpenAI protocol reaches.
+
+    Example:
+        class Echo(BaseLLMClient):
+            def chat(self, messages):
+                return messages[-1]["content"]
+    """
+
+    @abstractmethod
+    def chat(self, messages: list[dict[str, str]]) -> str:
+        """Return the reply to a list of `{"role": ..., "content": ...}` messages."""
+
+    @property
+    def name(self) -> str:
+        """Tells this model's saved answers and verdicts from another's."""
+        return type(self).__qualname__
+
+    def _ask(self, ask: Ask[Any]) -> str:
+        system, user = ask.messages()
+        return self.chat(
+            [{"role": "system", "content": system.text}, {"role": "user", "content": user.text}]
+        )
+
+
+class _LangChainClient(BaseLLMClient):
+    def __init__(self, chat: Chat) -> None:
+        self._chat = chat
+
+    @property
+    def name(self) -> str:
+        return model_name(self._chat)
+
+    def chat(self, messages: list[dict[str, str]]) -> str:
+        return self._invoke(input=messages)
+
+    def _ask(self, ask: Ask[Any]) -> str:
+        return self._invoke(**self._chat._call(ask, {}))
+
+    def _invoke(self, **call: Any) -> str:
+        try:
+            reply = self._chat._model.invoke(**call)
+        except Exception as error:  # noqa: BLE001
+            # Not chained: the server's reply may quote the key.
+            problem = describe(error, self._chat._model)
+            if is_refusal(error):
+                raise RefusedError(
+                    f"The chat model refused its credentials ({problem}). Check the API key."
+                ) from None
+            raise ModelError(f"The chat model failed ({problem}).") from None
+        return str(getattr(reply, "text", reply))
+
+
+def model_name(chat: Chat) -> str:
+    """Return the name that a model has at its provider, or else that of its class."""
+    names = (getattr(chat._model, key, None) for key in ("model_name", "model", "model_id"))
+    return next((name for name in names if isinstance(name, str)), type(chat._model).__name__)
+
+
+def check_client(llm: object) -> BaseLLMClient:
+    """Return `llm` as a client. A LangChain chat model is wrapped."""
+    if isinstance(llm, BaseChatModel):
+        return get_client(llm)
+    if not isinstance(llm, BaseLLMClient):
+        raise ConfigError(
+            f"llm cannot be {type(llm).__name__}. Pass get_client(), a LangChain chat model, "
+            "or an instance of your own subclass of BaseLLMClient."
+        )
+    return llm
+
+
+def get_client(
+    model: BaseChatModel | str | None = None,
+    *,
+    api_key: str | None = None,
+    base_url: str | None = None,
+    **profile: Any,
+) -> BaseLLMClient:
+    """Return a client for a LangChain chat model, or for a model on an OpenAI-compatible server.
+
+    Args:
+        model: A chat model or its name. The default is `OPENAI_MODEL`, or `gpt-4o-mini`.
+        api_key: The default is `OPENAI_API_KEY`, which is never sent to a `base_url` given here.
+        base_url: The default is `OPENAI_BASE_URL`, or OpenAI.
+        **profile: `timeout`, `max_retries`, `max_tokens` and `structured_output`.
+
+    Example:
+        get_client("qwen3", base_url="http://127.0.0.1:8080/v1", max_tokens=200)
+    """
+    model = model or os.environ.get("OPENAI_MODEL") or DEFAULT_MODEL
+    if not isinstance(model, str) and (api_key or base_url or profile):
+        raise ConfigError("Settings go with a model's name. Set them on the chat model itself.")
+    if base_url is None and (base_url := os.environ.get("OPENAI_BASE_URL") or None):
+        api_key = api_key or os.environ.get("OPENAI_API_KEY")
+    settings = {"default": {"api_key": api_key, "base_url": base_url, **profile}}
+    chat = build_chat(model, parse_settings(Profiles, settings, "client setting"))
+    assert chat is not None, "a model was named"
+    return _LangChainClient(chat)

@@ -1,0 +1,122 @@
+"""This library as a memory under test."""
+
+import json
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import uuid4
+
+from langchain_memu.errors import ConfigError
+from langchain_memu.evaluation.checks import MOST_TOKENS, check_count
+from langchain_memu.evaluation.clients import model_name
+from langchain_memu.evaluation.memory import BufferedMemory
+from langchain_memu.evaluation.samples import Session, Turn
+from langchain_memu.retrieve.context import format_context
+from langchain_memu.retrieve.state import check_method
+from langchain_memu.runtime import report
+from langchain_memu.service import MemoryService
+from langchain_memu.text import digest
+from langchain_memu.times import parse_time
+
+
+class ServiceMemory(BufferedMemory):
+    """A `MemoryService`, used under a random owner so that no other data is read or forgotten.
+
+    Args:
+        service: The default is a private one, with the local embedder and no chat model.
+        k: How many items to recall. The default is the service's.
+        max_tokens: The budget of the context, as in `format_context`.
+        user: Values for the scope's other fields, if it requires any.
+        **options: Any key of `retrieve_config`.
+
+    Example:
+        ServiceMemory(MemoryService(llm="gpt-4o-mini"), k=20, method="llm")
+    """
+
+    def __init__(
+        self,
+        service: MemoryService | None = None,
+        *,
+        k: int | None = None,
+        max_tokens: int | None = None,
+        user: Mapping[str, Any] | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__()
+        self.service = MemoryService() if service is None else service
+        if not isinstance(self.service, MemoryService):
+            raise ConfigError(f"ServiceMemory takes a MemoryService, not {type(service).__name__}.")
+        self._runtime = runtime = self.service._runtime
+        config = runtime.retrieve_config.overridden(options)
+        self._config = config if k is None else config.overridden({"item": {"top_k": k}})
+        check_method(self._config, has_model=runtime.chat is not None)
+        if max_tokens is not None:
+            check_count(max_tokens, "max_tokens", MOST_TOKENS)
+        self._max_tokens = max_tokens
+        self._fields = dict(user or {})
+        if runtime.scopes.owner in self._fields:
+            raise ConfigError(f"Leave {runtime.scopes.owner} out of user: it is chosen at random.")
+        self._move()
+
+    @property
+    def name(self) -> str:
+        """The class, its method, and a digest of the other settings and the models."""
+        runtime = self._runtime
+        parts = (self._config, runtime.memorize_config, runtime.prompts)
+        settings = digest(
+            [json.loads(part.model_dump_json()) for part in parts],
+            self._max_tokens,
+            runtime.store.embedder.name,
+            runtime.chat and model_name(runtime.chat),
+        )
+        return f"{super().name}({self._config.method}, {settings[:8]})"
+
+    def finish(self, now: datetime | None) -> None:
+        """Write what is held, and read "last week" in a question as the week before `now`."""
+        super().finish(now)
+        if now is not None:
+            self._reach(now)
+
+    def retrieve(self, query: str) -> str:
+        """Return what the service recalls, as `format_context` prints it."""
+        return format_context(self._recall(query, {}), self._max_tokens)
+
+    def search(self, query: str, k: int) -> Sequence[Sequence[str]]:
+        """Return the `message_ids` of each of the best `k` items."""
+        context = self._recall(query, {"item": {"top_k": k}, "category": {"stop_early": False}})
+        return [item["message_ids"] for item in context["items"]]
+
+    def reset(self) -> None:
+        """Forget what was ingested, and move to a new scope."""
+        super().reset()
+        self._move()
+
+    def _move(self) -> None:
+        scope = self._fields | {self._runtime.scopes.owner: str(uuid4())}
+        self._scope = self._runtime.scopes.for_writing(scope)
+        self._now: datetime | None = None
+
+    def _reach(self, moment: datetime) -> None:
+        # `as_of` hides what was said after it, so it is never earlier than a session.
+        moment = parse_time(moment, self._runtime.zone, "A sample's date")
+        self._now = max(moment, self._now or moment)
+
+    def _write(self, turns: list[Turn], session: Session) -> None:
+        self._reach(session.date)
+        messages = [
+            {"role": turn.role, "name": turn.speaker, "id": turn.id, "content": turn.content}
+            for turn in turns
+            if turn.content.strip()
+        ]
+        if messages:
+            stored = self.service.memorize_sync(
+                messages, user=self._scope, conversation_id=session.id, at=session.date
+            )
+            report(stored["warnings"])
+
+    def _recall(self, query: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+        self._flush()
+        options = self._config.overridden(overrides).model_dump()
+        context = self.service.retrieve_sync(query, self._scope, as_of=self._now, **options)
+        report(context["warnings"])
+        return context
