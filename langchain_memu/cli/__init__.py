@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import demo, memory
+from langchain_memu.cli import demo, evaluate, memory
 from langchain_memu.cli.common import Commands
 
 
@@ -13,5 +13,5 @@ def main() -> None:
     """Long-term memory for LangChain and LangGraph, stored in Chroma."""
 
 
-for command in (demo.demo, memory.memorize, memory.retrieve):
+for command in (demo.demo, evaluate.evaluate, memory.memorize, memory.retrieve):
     main.add_command(command)

@@ -10,6 +10,7 @@ from langchain_memu.errors import ConfigError
 from langchain_memu.evaluation.checks import MOST_TOKENS, check_count
 from langchain_memu.evaluation.memory import BaseMemory, BufferedMemory
 from langchain_memu.evaluation.samples import Session, Turn
+from langchain_memu.models.embedder import Embedder
 from langchain_memu.text import count_tokens
 
 
@@ -73,7 +74,7 @@ class RetrieverMemory(BufferedMemory):
     def __init__(self, vector_store: VectorStore, k: int = 10) -> None:
         if not isinstance(vector_store, VectorStore):
             raise ConfigError(
-                f"RetrieverMemory takes a LangChain vector store, not {type(vector_store).__name__}."
+                f"RetrieverMemory takes a VectorStore, not {type(vector_store).__name__}."
             )
         super().__init__()
         self._store, self._k = vector_store, check_count(k, "k")
@@ -81,8 +82,10 @@ class RetrieverMemory(BufferedMemory):
 
     @property
     def name(self) -> str:
-        """The class, its store and `k`."""
-        return f"{super().name}({type(self._store).__name__}, k={self._k})"
+        """The class, its store and embedder, and `k`."""
+        embeddings = self._store.embeddings
+        embedder = Embedder(embeddings).name if embeddings else None
+        return f"{super().name}({type(self._store).__name__}, {embedder}, k={self._k})"
 
     def retrieve(self, query: str) -> str:
         """Return the nearest messages, best first, with their dates and speakers."""

@@ -11,8 +11,11 @@ from langchain_memu.errors import ConfigError, ModelError
 from langchain_memu.models.chat import Ask, Chat
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.models.profiles import build_chat
+from langchain_memu.text import digest
 
 DEFAULT_MODEL = "gpt-4o-mini"
+
+_REPLY_SETTINGS = ("openai_api_base", "base_url", "max_tokens", "temperature", "reasoning_effort")
 
 
 class RefusedError(ModelError):
@@ -73,9 +76,12 @@ class _LangChainClient(BaseLLMClient):
 
 
 def model_name(chat: Chat) -> str:
-    """Return the name that a model has at its provider, or else that of its class."""
-    names = (getattr(chat._model, key, None) for key in ("model_name", "model", "model_id"))
-    return next((name for name in names if isinstance(name, str)), type(chat._model).__name__)
+    """Return a model's name, and a digest of the settings that change its replies."""
+    model = chat._model
+    names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
+    name = next((name for name in names if isinstance(name, str)), type(model).__name__)
+    settings = [str(getattr(model, key, None)) for key in _REPLY_SETTINGS]
+    return f"{name}({digest(settings)[:8]})"
 
 
 def check_client(llm: object) -> BaseLLMClient:

@@ -4,16 +4,9 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
-from uuid import uuid4
-
-from langchain_core.documents import Document
-from langchain_core.vectorstores import VectorStore
 
 from langchain_memu.errors import ConfigError
-from langchain_memu.evaluation.checks import check_count
 from langchain_memu.evaluation.samples import Sample, Session, Turn
-from langchain_memu.text import count_tokens
-
 
 
 class BaseMemory(ABC):
@@ -112,5 +105,3 @@ class BufferedMemory(BaseMemory):
             if self._session and self._pending:
                 self._write(self._pending, self._session)
                 self._pending = []
-
-

@@ -13,7 +13,9 @@ from langchain_memu.evaluation.checks import check_results
 Row = Mapping[str, Any]
 
 
-def compute_metrics(results: Iterable[Row], verdicts: Iterable[Row] | None = None) -> dict[str, Any]:
+def compute_metrics(
+    results: Iterable[Row], verdicts: Iterable[Row] | None = None
+) -> dict[str, Any]:
     """Score the results of `run_eval`, with the verdicts of `batch_judge` if there are any.
 
     Returns:

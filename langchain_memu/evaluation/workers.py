@@ -1,6 +1,6 @@
 """Running one job for each question, and saying why one failed."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextvars import copy_context
 from threading import Event
@@ -37,7 +37,9 @@ def run_each(
         return
     with ThreadPoolExecutor(concurrency) as pool:
         try:
-            for future in as_completed([pool.submit(copy_context().run, guarded, i) for i in inputs]):
+            for future in as_completed(
+                [pool.submit(copy_context().run, guarded, i) for i in inputs]
+            ):
                 future.result()
                 done()
         finally:
