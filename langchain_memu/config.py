@@ -145,6 +145,8 @@ class ItemConfig(LayerConfig):
     top_k: TopK = 10
     ranking: Literal["relevance", "similarity", "salience"] = "relevance"
     recency_decay_days: Positive = 30
+    rerank_top_k: TopK = 40
+    rerank_weight: float = Field(default=1, gt=0, le=1)
 
 
 class RetrieveConfig(Settings):
@@ -154,6 +156,8 @@ class RetrieveConfig(Settings):
     route_intention: bool = True
     sufficiency_check: bool = True
     max_rounds: int = Field(default=1, ge=1, le=limits.ROUNDS, strict=True)
+    min_score: float | None = Field(default=None, allow_inf_nan=False)
+    explain: bool = False
     llm_budget_tokens: int = Field(default=4000, ge=200)
     category: CategoryConfig = CategoryConfig()
     item: ItemConfig = ItemConfig()

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import Any, TypeVar
 
+from langchain_core.documents import BaseDocumentCompressor
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import run_in_executor
 
@@ -39,6 +40,7 @@ class Runtime:
     scopes: ScopeRules
     chat: Chat | None
     prompts: Prompts
+    reranker: BaseDocumentCompressor | None
     retrieve_config: RetrieveConfig
     memorize_config: MemorizeConfig
     clock: Callable[[], datetime]

@@ -24,12 +24,14 @@ from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.retrieve import listing
 from langchain_memu.retrieve.graph import build_retrieve_graph
+from langchain_memu.retrieve.rerank import check_reranker
 from langchain_memu.retrieve.state import check_method
 from langchain_memu.runtime import Runtime, report
 from langchain_memu.scope import ScopeRules
 from langchain_memu.store.store import Store
 
 if TYPE_CHECKING:
+    from langchain_core.documents import BaseDocumentCompressor
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import RunnableConfig
@@ -55,6 +57,7 @@ class MemoryService:
         memorize_config: The categories, and what is extracted.
         user_config: The scope fields, if not `user_id`, `agent_id` and `session_id`.
         prompts: Replacements for the chat model's instructions, by task.
+        reranker: A LangChain document compressor that reorders the best items.
         clock: Returns the current time.
         timezone: The zone of times that are given without an offset.
 
@@ -76,6 +79,7 @@ class MemoryService:
         memorize_config: Given = None,
         user_config: Given = None,
         prompts: Mapping[str, str] | None = None,
+        reranker: BaseDocumentCompressor | None = None,
         clock: Callable[[], datetime] | None = None,
         timezone: tzinfo | str = UTC,
     ) -> None:
@@ -84,6 +88,7 @@ class MemoryService:
         self._runtime = runtime = Runtime(
             scopes=ScopeRules(parse_settings(UserConfig, user_config, "user_config").model),
             chat=build_chat(llm, profiles),
+            reranker=check_reranker(reranker),
             prompts=parse_settings(Prompts, prompts, "prompts"),
             retrieve_config=parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"),
             memorize_config=parse_settings(MemorizeConfig, memorize_config, "memorize_config"),

@@ -21,7 +21,7 @@ _CONVERSATIONS = {
         ("user", "对了，我妹妹在成都开了一家书店。"),
     ],
 }
-_QUESTIONS = ["Which foods am I allergic to?", "What race am I preparing for?", "我妹妹在哪里？"]
+_QUESTIONS = ["Which foods am I allergic to?", "What is my dog called?", "我妹妹在哪里？"]
 
 
 @click.command()

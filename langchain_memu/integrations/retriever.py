@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field
 
 from langchain_memu.errors import ScopeError
 from langchain_memu.integrations.scoping import run_scope
-from langchain_memu.retrieve.context import plain_line
+from langchain_memu.retrieve.context import as_document
 from langchain_memu.runtime import report
 from langchain_memu.service import MemoryService
 
@@ -96,11 +96,4 @@ def _documents(context: dict[str, Any], arguments: dict[str, Any]) -> list[Docum
     layer, results = (
         ("item", context["items"]) if searched_items else ("category", context["categories"])
     )
-    return [
-        Document(
-            plain_line(result),
-            id=result["id"],
-            metadata={"layer": layer} | {key: result[key] for key in result if key != "summary"},
-        )
-        for result in results[: arguments["item"]["top_k"]]
-    ]
+    return [as_document(result, layer) for result in results[: arguments["item"]["top_k"]]]

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from langchain_memu.errors import ConfigError, MemuError, ModelError
+from langchain_memu.models.calibration import Calibration
 from langchain_memu.models.failures import describe
 from langchain_memu.models.local import LocalEmbeddings
 from langchain_memu.text import clip, windows
@@ -39,6 +41,11 @@ class Embedder:
         self.name = f"{type(embeddings).__name__}({label})"
         self._size: int | None = None
         self._fixed: dict[tuple[str, ...], Vectors] = {}
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        """What this model's cosines mean."""
+        return Calibration.of(self.fixed)
 
     def is_same_as(self, other: "Embedder") -> bool:
         """Tell, without running either, whether two embedders surely give the same vectors."""

@@ -7,6 +7,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from langchain_memu.ranking.cues import Traits, mentioned_period, split_questions, traits
 from langchain_memu.ranking.terms import terms
 from langchain_memu.records import Item
 
@@ -51,12 +52,24 @@ class Corpus:
         self.before = Column("p")
         self.after = Column("p")
         """The rows of the neighbouring messages or passages, or -1."""
-        self.resource = Column("p")
+        self.position = Column("p")
+        self.sitting = Column("p")
+        """A number for each day of each resource, so that an endless chat still has parts."""
+        self.novelty = Column("f")
+        """The share of the row's terms that were not last used in the same sitting."""
+        self.day = Column("p")
+        self.mentioned = Column("p", 2)
+        """The first and last day that the item speaks of, or zeros."""
+        self.traits = Column("f", len(Traits._fields))
+        self.speaker = Column("p")
+        """The speaker's number in `speakers`, or -1 if they have no name."""
+        self.speakers: dict[str, int] = {}
         self.vectors: Column | None = None
         self.first_vector = Column("p")
         """Where the row's vectors start. Long text has one for each window."""
         self._items: list[Item | None] = []
-        self._threads: dict[str, tuple[int, list[tuple[int, str, int]]]] = {}
+        self._threads: dict[str, list[tuple[int, str, int]]] = {}
+        self._sittings: dict[tuple[str, int], int] = {}
         self._postings: dict[str, array[int]] = {}
         self._bytes = 0
 
@@ -77,10 +90,10 @@ class Corpus:
 
     def thread(self, resource_id: str) -> list[tuple[int, str, int]]:
         """Return the position, id and row of each verbatim item of a resource, in order."""
-        return self._threads.get(resource_id, (0, []))[1]
+        return self._threads.get(resource_id, [])
 
     def postings(self, term: str) -> tuple[Rows, Scores]:
-        """Return the rows that have `term`, and how often each has it."""
+        """Return the rows that have `term`, and how often: negative if only in questions."""
         pairs = np.array(self._postings.get(term, ()), np.intp).reshape(-1, 2)
         return pairs[:, 0], pairs[:, 1].astype(np.float32)
 
@@ -111,15 +124,39 @@ class Corpus:
         self.first_vector.append(len(self.vectors.values))
         for vector in vectors:
             self.vectors.append(vector)
-        counts = Counter(terms(item.text) + terms(item.name or ""))
-        self.length.append(counts.total())
+        said_on = item.said_at.date()
+        key = (item.resource_id, said_on.toordinal())
+        self.sitting.append(self._sittings.setdefault(key, len(self._sittings)))
+        self.position.append(item.position)
+        self.day.append(said_on.toordinal())
+        name = item.name
+        self.speaker.append(self.speakers.setdefault(name, len(self.speakers)) if name else -1)
+
+        stated, asked = split_questions(item.text)
+        self._post(row, terms(stated), terms(asked))
+        own = traits(stated, asked, by_assistant=item.role == "assistant")
+        self.traits.append(own)
+        period = (item.happened_at, item.happened_at) if item.happened_at else None
+        if own.has_time and period is None:
+            period = mentioned_period(item.text, said_on)
+        self.mentioned.append([day.toordinal() for day in period] if period else 0)
+
+    def _post(self, row: int, stated: list[str], asked: list[str]) -> None:
+        counts, only_asked = Counter(stated + asked), set(asked).difference(stated)
+        last_users = []
         for term, count in counts.items():
-            self._postings.setdefault(term, array("i")).extend((row, count))
+            if (posting := self._postings.get(term)) is None:
+                posting = self._postings[term] = array("i")
+            else:
+                last_users.append(posting[-2])
+            posting.extend((row, -count if term in only_asked else count))
+        repeated = np.count_nonzero(self.sitting.values[last_users] == self.sitting.values[row])
+        self.novelty.append((len(counts) - repeated) / max(len(counts), 1))
+        self.length.append(counts.total())
         self._bytes += _POSTING_BYTES * len(counts)
 
     def _link(self, item: Item, row: int) -> None:
-        number, thread = self._threads.setdefault(item.resource_id, (len(self._threads), []))
-        self.resource.append(number)
+        thread = self._threads.setdefault(item.resource_id, [])
         self.before.append(-1)
         self.after.append(-1)
         if item.is_verbatim:

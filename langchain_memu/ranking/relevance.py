@@ -1,23 +1,85 @@
-"""The default ranking: vectors and keywords together."""
+"""The default ranking: a weighted sum of signals, scaled by an absolute confidence."""
 
+import json
+import math
 from dataclasses import dataclass
+from importlib.resources import files
 
-from langchain_memu.ranking import signals
-from langchain_memu.ranking.corpus import Corpus, Mask, Scores
-from langchain_memu.ranking.terms import terms
+import numpy as np
+
+from langchain_memu.ranking.corpus import Corpus, Mask, Rows, Scores
+from langchain_memu.ranking.cues import Query
+from langchain_memu.ranking.evidence import Evidence
+from langchain_memu.ranking.selection import best
+from langchain_memu.ranking.terms import normalise
+
+_FITTED = json.loads(files(__package__).joinpath("weights.json").read_bytes())
+WEIGHTS: dict[str, float] = _FITTED["signals"]
+CONFIDENCE: dict[str, float] = _FITTED["confidence"]
+"""Both are written by `benchmarks/fit_ranking.py`."""
+
+JUDGED_ROWS = 3
+_EXACT_CANDIDATES = 50
+_EXACT_LEAD = 0.5
 
 
 @dataclass(frozen=True)
 class Relevance:
-    """A score and a cosine for every row."""
+    """A score for every row. The best row's is `confidence`, and the rest are in proportion."""
 
     scores: Scores
-    cosines: Scores
+    confidence: float
+    """From 0 to 1: how well the best rows match the query, whatever else is stored."""
+    _parts: dict[str, Scores]
+    _scale: float
+
+    def explain(self, row: int) -> dict[str, float]:
+        """Return what each signal added to a row's score."""
+        return {name: float(p[row]) * self._scale for name, p in self._parts.items() if p[row]}
 
 
-def relevance(corpus: Corpus, visible: Mask, query: str, vector: Scores) -> Relevance:
+def relevance(corpus: Corpus, visible: Mask, query: Query, evidence: Evidence) -> Relevance:
     """Score every row against a query."""
-    cosines = signals.cosines(corpus, vector)
-    keywords = signals.bm25(corpus, visible, terms(query))
-    scores = 0.6 * signals.standardised(cosines, visible) + signals.standardised(keywords, visible)
-    return Relevance(scores, cosines)
+    parts = {name: np.float32(WEIGHTS[name]) * values for name, values in evidence.signals.items()}
+    totals = np.zeros(len(corpus), np.float32)
+    for part in parts.values():
+        totals += part
+    if exact := _exact_rows(corpus, query, best(totals, evidence.has_all_terms, _EXACT_CANDIDATES)):
+        # A rule, not a weight: whatever else speaks for other rows, an exact match comes first.
+        parts["exact_match"] = np.zeros_like(totals)
+        rivals = visible.copy()
+        rivals[exact] = False
+        behind = totals[rivals].max(initial=-np.inf) - totals[exact].max()
+        parts["exact_match"][exact] = max(behind + _EXACT_LEAD, 0)
+        totals += parts["exact_match"]
+    top = best(totals, visible, JUDGED_ROWS)
+    strengths = match_strength(evidence, top)
+    odds = sum(CONFIDENCE[name] * value for name, value in strengths.items())
+    confidence = 1 / (1 + math.exp(-odds))
+    if (lift := 1 - totals[top[0]]) > 0:
+        # Scaling needs a positive best total, which a store of one poor match may not have.
+        parts["baseline"] = np.full_like(totals, lift)
+        totals += lift
+    scale = confidence / float(totals[top[0]])
+    return Relevance(totals * np.float32(scale), confidence, parts, scale)
+
+
+def match_strength(evidence: Evidence, rows: Rows) -> dict[str, float]:
+    """The inputs of the confidence. Unlike the signals, none is relative to other rows."""
+    dated = evidence.signals.get("said_within")
+    return {
+        "bias": 1.0,
+        "similarity": float(evidence.similarity[rows].max()),
+        "coverage": float(evidence.coverage[rows].max()),
+        "date": 0.0 if dated is None else float(dated[rows].max()),
+    }
+
+
+def _exact_rows(corpus: Corpus, query: Query, candidates: Rows) -> list[int]:
+    """Return the rows that are the query, or else those that hold it word for word."""
+    plain = {row: normalise(corpus.item(row).text).strip() for row in candidates.tolist()}
+    wanted = query.plain.rstrip(".!。")
+    same = [row for row, text in plain.items() if text.rstrip(".!。") == wanted]
+    if same or query.is_question or not query.terms:
+        return same
+    return [row for row, text in plain.items() if wanted in text]

@@ -1,14 +1,17 @@
-"""The things that ranking notices, each a pure function over arrays."""
-
-import math
-from collections.abc import Iterable
+"""The things that ranking notices besides keywords, each a pure function over arrays."""
 
 import numpy as np
 
-from langchain_memu.ranking.corpus import Corpus, Mask, Scores
+from langchain_memu.ranking.corpus import Corpus, Mask, Rows, Scores
+from langchain_memu.ranking.dates import Period
 
-_K1 = 1.2
-_B = 0.75
+# Among a handful of items a small lead is noise, and must not be stretched to a full one.
+_NOISE_AMONG_FEW = 0.3
+_FADE_DAYS = 7
+# People tell of an event after it more often than before.
+_EARLY_PENALTY = 3
+_VAGUEST_DAYS = 31
+_LEAST_RELEVANCE = 1e-3
 
 
 def cosines(corpus: Corpus, vector: Scores) -> Scores:
@@ -20,26 +23,57 @@ def cosines(corpus: Corpus, vector: Scores) -> Scores:
     return np.maximum.reduceat(by_window, corpus.first_vector.values)
 
 
-def bm25(corpus: Corpus, visible: Mask, query_terms: Iterable[str]) -> Scores:
-    """Okapi BM25, with statistics taken from the visible rows alone."""
-    scores = np.zeros(len(corpus), np.float32)
-    lengths, size = corpus.length.values, int(visible.sum())
-    usual = max(float(lengths[visible].mean()), 1)
-    for term in set(query_terms):
-        rows, counts = corpus.postings(term)
-        having = int(visible[rows].sum())
-        rarity = math.log(1 + (size - having + 0.5) / (having + 0.5))
-        scores[rows] += rarity * counts / (counts + _K1 * (1 - _B + _B * lengths[rows] / usual))
+def lead(scores: Scores, visible: Mask) -> Scores:
+    """How far each visible row stands above the mean, with the best at 1 and none below -1."""
+    seen = scores[visible]
+    mean = seen.mean()
+    spread = max(seen.max() - mean, _NOISE_AMONG_FEW / len(seen) ** 0.5)
+    return np.asarray(np.maximum((scores - mean) / spread, -1) * visible, np.float32)
+
+
+def share_of_best(scores: Scores, visible: Mask) -> Scores:
+    """Scores that start at 0, scaled so that the best visible one is 1."""
+    scores = scores * visible
+    return np.asarray(scores / (scores.max() or 1), np.float32)
+
+
+def of_neighbour(scores: Scores, link: Rows) -> Scores:
+    """The score of the row that `link` names for each row, or 0 where it names none."""
+    return np.asarray(np.append(scores, np.float32(0))[link])
+
+
+def best_in_group(scores: Scores, group: Rows) -> Scores:
+    """The best score in each row's group, from 0."""
+    best = np.zeros(group.max() + 1, np.float32)
+    np.maximum.at(best, group, scores)
+    return best[group]
+
+
+def said_within(day: Rows, periods: list[Period]) -> Scores:
+    """1 for rows said inside one of the periods."""
+    return (said_near(day, periods) == 1).astype(np.float32)
+
+
+def said_near(day: Rows, periods: list[Period]) -> Scores:
+    """1 for rows said inside one of the periods, fading with the days outside it."""
+    scores = np.zeros(len(day), np.float32)
+    for first, last in periods:
+        gap = np.maximum(day - last.toordinal(), _EARLY_PENALTY * (first.toordinal() - day))
+        scores = np.maximum(scores, np.exp(np.maximum(gap, 0).astype(np.float32) / -_FADE_DAYS))
     return scores
 
 
-def standardised(scores: Scores, visible: Mask) -> Scores:
-    """Scores in standard deviations from the mean of the visible rows."""
-    seen = scores[visible]
-    return np.asarray((scores - seen.mean()) / max(float(seen.std()), 1e-6), np.float32)
+def speaks_of(mentioned: Rows, periods: list[Period]) -> Scores:
+    """1 for rows whose own date, such as "last Friday", falls in one of the periods."""
+    starts, ends = mentioned.T
+    found = np.zeros(len(starts), bool)
+    for first, last in periods:
+        is_precise = ends - starts <= max(_VAGUEST_DAYS, (last - first).days)
+        found |= (starts <= last.toordinal()) & (ends >= first.toordinal()) & is_precise
+    return found.astype(np.float32)
 
 
 def salience(relevance: Scores, repeats: Scores, age_days: Scores, half_life: float) -> Scores:
     """Relevance, raised by repetition and halved for every `half_life` days of age."""
     recency = np.exp2(-np.maximum(age_days, 0).astype(np.float64) / half_life)
-    return np.asarray(relevance * np.log2(1 + repeats) * recency)
+    return np.asarray(np.maximum(relevance, _LEAST_RELEVANCE) * np.log2(1 + repeats) * recency)

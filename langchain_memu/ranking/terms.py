@@ -21,11 +21,22 @@ STOP_WORDS = frozenset(
     myself no nor not now of off on once only or other our ours out over own same she should so
     some such than that the their theirs them then there these they this those through to too
     under until up very was wasn't we were weren't what when where which while who whom whose why
-    will with won't would wouldn't you your yours yourself""".split()  # noqa: SIM905
+    will with won't would wouldn't you your yours yourself""".split()
+)
+# Forms that a stemmer cannot undo. "What did I buy?" has to find "I bought".
+_IRREGULAR = dict(
+    pair.split(":")
+    for pair in """ate:eat began:begin bought:buy broke:break broken:break brought:bring built:build
+    came:come caught:catch children:child chose:choose chosen:choose drank:drink drew:draw
+    drove:drive eaten:eat favourite:favorite felt:feel flew:fly forgot:forget found:find gave:give
+    given:give gone:go got:get grew:grow heard:hear held:hold kept:keep lost:lose made:make met:meet
+    paid:pay ran:run rode:ride said:say sang:sing saw:see seen:see sent:send slept:sleep sold:sell
+    spent:spend spoke:speak swam:swim taken:take taught:teach thought:think told:tell took:take
+    went:go won:win wore:wear written:write wrote:write""".split()
 )
 # Particles, pronouns and question words. They still count as halves of a pair.
 _STOP_CHARACTERS = frozenset("的了吗呢吧啊呀么是在我你您他她它们这那哪什怎和也都就很有个")
-_STOP_PAIRS = frozenset("什么 怎么 哪里 哪个 哪些 时候 是什 我的 你的 我们 是不 不是 有没".split())  # noqa: SIM905
+_STOP_PAIRS = frozenset("什么 怎么 哪里 哪个 哪些 时候 是什 我的 你的 我们 是不 不是 有没".split())
 
 
 def terms(text: str) -> list[str]:
@@ -55,4 +66,4 @@ def _stem(word: str) -> str:
     if word in STOP_WORDS or root in STOP_WORDS:
         return ""
     # A stemmer must not be shared between threads, and is cheap to make.
-    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+    return str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(root, word)))

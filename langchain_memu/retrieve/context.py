@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from langchain_core.documents import Document
+
 from langchain_memu.errors import InputError
 from langchain_memu.text import clip, count_tokens
 
@@ -41,6 +43,12 @@ def plain_line(result: Mapping[str, Any]) -> str:
     """Return a category, item or resource as unquoted text that reads alone."""
     label, text = _parts(result)
     return f"{label}: {text}"
+
+
+def as_document(result: Mapping[str, Any], layer: str) -> Document:
+    """Return a category or an item as a LangChain document."""
+    metadata = {"layer": layer} | {key: result[key] for key in result if key != "summary"}
+    return Document(plain_line(result), id=result["id"], metadata=metadata)
 
 
 def _lines(context: Mapping[str, Any], room: int | None) -> Iterator[str]:

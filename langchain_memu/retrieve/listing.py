@@ -34,7 +34,8 @@ def list_resources(runtime: Runtime, where: object) -> list[Result]:
 def _oldest_first(view: View) -> list[int]:
     def order(row: int) -> tuple[object, ...]:
         item = view.corpus.item(row)
-        first = view.corpus.resource.values[row]
-        return item.said_at, first, item.position, not item.is_verbatim, row
+        return item.said_at, arrival[item.resource_id], item.position, not item.is_verbatim, row
 
-    return sorted(np.flatnonzero(view.visible).tolist(), key=order)
+    rows = np.flatnonzero(view.visible).tolist()
+    arrival = {view.corpus.item(row).resource_id: row for row in reversed(rows)}
+    return sorted(rows, key=order)

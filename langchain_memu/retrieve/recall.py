@@ -4,6 +4,7 @@ from typing import Literal
 
 from langchain_memu.config import LayerConfig
 from langchain_memu.retrieve.model_ranker import candidate_count, rank_with_model
+from langchain_memu.retrieve.rerank import reranked
 from langchain_memu.retrieve.rounds import merged, should_go_on
 from langchain_memu.retrieve.search import Sizes, search
 from langchain_memu.retrieve.stage import Outcome, Run
@@ -43,6 +44,8 @@ def _recall(run: Run, layer: Layer, config: LayerConfig) -> Steps[Outcome]:
         ranked = yield from rank_with_model(run, layer, candidates, config.top_k)
         if ranked is not None:
             results, how = ranked, "llm"
+    if layer == "items" and how == "rag" and run.runtime.reranker:
+        results, how = reranked(run, results), "rag and reranker"
     together = merged(state[layer], results)
     return f"{len(results)} by {how}", {
         layer: together,
@@ -54,4 +57,7 @@ def _recall(run: Run, layer: Layer, config: LayerConfig) -> Steps[Outcome]:
 def _sizes(run: Run) -> Sizes:
     config = run.request.config
     layers = (config.category, config.item, config.resource)
-    return Sizes(*(layer.top_k if layer.enabled else 0 for layer in layers))
+    sizes = Sizes(*(layer.top_k if layer.enabled else 0 for layer in layers))
+    if run.runtime.reranker and sizes.items:
+        return sizes._replace(items=max(sizes.items, config.item.rerank_top_k))
+    return sizes

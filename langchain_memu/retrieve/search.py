@@ -1,12 +1,16 @@
 """One look at the index: the best categories, items and resources for a query."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
+from langchain_memu.models.calibration import Calibration
 from langchain_memu.ranking import signals
 from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.cues import Query
+from langchain_memu.ranking.evidence import Evidence, gather
 from langchain_memu.ranking.relevance import relevance
 from langchain_memu.ranking.selection import best
 from langchain_memu.retrieve.stage import Run
@@ -33,40 +37,63 @@ def search(run: Run, sizes: Sizes, members_of: Sequence[str] = ()) -> Found:
     """
     store, request = run.runtime.store, run.request
     vector = store.embedder.query(run.query)
+    calibration = store.embedder.calibration
     index = store.cached_index(request.scope) or store.index_near(vector, request.scope)
     with viewing(index, request.scope, request.as_of) as view:
         if not view.visible.any():
             return Found(categories=[], items=[], resources=[], confidence=0.0)
-        ranked = relevance(view.corpus, view.visible, run.query, vector)
-        scores = _by_ranking(run, view, ranked.scores, ranked.cosines)
-        rows = best(scores, view.visible, max(_LEADING_ITEMS, sizes.items)).tolist()
-        shown = _with_members(view, scores, rows, members_of)[: sizes.items]
+        corpus, config = view.corpus, request.config
+        now = request.as_of or run.runtime.now().astimezone(run.runtime.zone)
+        query, cosines, evidence = read_evidence(view, run.query, vector, calibration, now)
+        ranked = relevance(corpus, view.visible, query, evidence)
+        scores = cosines if config.item.ranking == "similarity" else ranked.scores
+        if config.item.ranking == "salience":
+            age = ((now.timestamp() - corpus.said_at.values) / _DAY_SECONDS).astype(np.float32)
+            scores = signals.salience(
+                scores, np.ones_like(age), age, config.item.recency_decay_days
+            )
+        floor = -np.inf if config.min_score is None else config.min_score
+        eligible = view.visible & (scores >= floor)
+        rows = best(scores, eligible, max(_LEADING_ITEMS, sizes.items)).tolist()
+
+        def item(row: int) -> Result:
+            result = view.item(row) | {"score": float(scores[row])}
+            if config.explain:
+                is_cosine = config.item.ranking == "similarity"
+                parts = {"cosine": result["score"]} if is_cosine else ranked.explain(row)
+                if config.item.ranking == "salience":
+                    parts["salience"] = result["score"] - sum(parts.values())
+                result["signals"] = parts
+            return result
+
+        members = (
+            best(scores, eligible & view.in_categories(members_of), len(rows)).tolist()
+            if members_of
+            else []
+        )
         return Found(
-            categories=_categories(view, scores, sizes.categories),
-            items=[view.item(row) | {"score": float(scores[row])} for row in shown],
+            categories=_categories(view, scores, floor, sizes.categories),
+            items=[item(row) for row in _interleaved(rows, members)[: sizes.items]],
             resources=_resources(view, scores, rows, sizes.resources),
-            confidence=float(ranked.cosines[rows[0]]),
+            confidence=ranked.confidence,
         )
 
 
-def _by_ranking(run: Run, view: View, scores: Scores, cosines: Scores) -> Scores:
-    config = run.request.config.item
-    if config.ranking == "similarity":
-        return cosines
-    if config.ranking == "salience":
-        now = (run.request.as_of or run.runtime.now()).timestamp()
-        age = (now - view.corpus.said_at.values) / _DAY_SECONDS
-        odds = np.exp(np.minimum(scores - scores[view.visible].max(), 0))
-        return signals.salience(
-            odds, np.ones_like(odds), age.astype("f"), config.recency_decay_days
-        )
-    return scores
+def read_evidence(
+    view: View, text: str, vector: Scores, calibration: Calibration, now: datetime
+) -> tuple[Query, Scores, Evidence]:
+    """Read a query, and return it with each row's cosine and signals."""
+    query = Query.read(text, view.speakers(), now.date())
+    cosines = signals.cosines(view.corpus, vector)
+    similarity = calibration.similarity(cosines)
+    evidence = gather(view.corpus, view.visible, query, similarity, reads_cjk=calibration.reads_cjk)
+    return query, cosines, evidence
 
 
-def _with_members(view: View, scores: Scores, rows: list[int], names: Sequence[str]) -> list[int]:
-    if not names:
+def _interleaved(rows: list[int], others: list[int]) -> list[int]:
+    if not others:
         return rows
-    members = iter(best(scores, view.in_categories(names), len(rows)).tolist())
+    members = iter(others)
     mixed: dict[int, None] = {}
     for place, row in enumerate(rows):
         mixed[row] = None
@@ -75,12 +102,12 @@ def _with_members(view: View, scores: Scores, rows: list[int], names: Sequence[s
     return list(mixed)
 
 
-def _categories(view: View, scores: Scores, count: int) -> list[Result]:
+def _categories(view: View, scores: Scores, floor: float, count: int) -> list[Result]:
     if not count:
         return []
     tops = {name: float(scores[rows].max()) for name, rows in view.category_rows.items()}
     names = sorted(tops, key=lambda name: -tops[name])[:count]
-    return [view.category(name) | {"score": tops[name]} for name in names]
+    return [view.category(name) | {"score": tops[name]} for name in names if tops[name] >= floor]
 
 
 def _resources(view: View, scores: Scores, rows: list[int], count: int) -> list[Result]:

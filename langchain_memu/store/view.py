@@ -51,6 +51,13 @@ class View:
             visible &= self.corpus.said_at.values <= self._as_of.timestamp()
         return visible
 
+    def speakers(self) -> list[str]:
+        """Return the names of those who speak here."""
+        heard = np.bincount(
+            self.corpus.speaker.values[self.visible] + 1, minlength=len(self.corpus.speakers) + 1
+        )
+        return [name for name, number in self.corpus.speakers.items() if heard[number + 1]]
+
     def item(self, row: int) -> Result:
         """Describe the item in `row`."""
         item = self.corpus.item(row)

@@ -11,7 +11,7 @@ MESSAGES = [
 
 def test_the_demo_answers_its_questions(cli):
     lines = cli("demo").stdout.split("\n\n")
-    for answer, word in zip(lines[1:], ["shellfish", "marathon", "成都", "Nothing"], strict=True):
+    for answer, word in zip(lines[1:], ["shellfish", "Biscuit", "成都", "Nothing"], strict=True):
         assert word in answer
 
 

@@ -1,0 +1,1 @@
+"""Measurements of quality, speed and memory. docs/benchmarks.md gives the commands."""

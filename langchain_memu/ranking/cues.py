@@ -1,0 +1,146 @@
+"""What the wording of a message or a query gives away, in English and Chinese."""
+
+import re
+from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
+
+from langchain_memu.ranking.dates import Period, periods
+from langchain_memu.ranking.terms import normalise, terms
+from langchain_memu.text import CJK, sentences
+
+_SELF = re.compile(r"\b(?:i|my|me|we|our)\b|我")
+_TIME = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|lately|just|last|next|since|weekends?"
+    r"|(?:week|month|year)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d|\d+(?:st|nd|rd|th)"
+    r"|january|february|march|april|june|july|august|september|october|november|december)\b"
+    r"|[昨今明前后][天晚年早]|最近|刚|[周月]|星期|礼拜|\d[年号日]|天前"
+)
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]+|[\"“《「][^\W\d_a-z]|叫")
+_NUMBER = re.compile(
+    r"\d|\b(?:two|three|four|five|six|seven|eight|nine|ten)\b|[二两三四五六七八九十百千]"
+)
+# People often leave the question mark out, above all in Chinese.
+_ASKING = re.compile(
+    r"[?？吗][^\w?？]{0,3}$|(?:什么|哪|谁|多少|几[点号岁]|啥)[^，。！,.!]{0,6}$"
+    r"|^(?:wh(?:at|en|ere|ich|o|y)|how)(?:'s| is| are| was| do| did| does) [^.!,]{1,80}$",
+    re.IGNORECASE,
+)
+_QUESTION = re.compile(
+    r"[?？]|^\W*(?:wh(?:at|en|ere|ich|o|y)|how|d(?:o|oes|id)|is|are|was|can|remind|tell)\b"
+    r"|什么|哪|谁|几|多少|怎么|吗|啥"
+)
+_ASKS_WHEN = re.compile(
+    r"^\W*when\b|\bwhen (?:did|is|was|do|does|will)\b|how long|wh(?:at|ich) (?:year|month|date|day)"
+    r"|什么时候|何时|哪一?[天年]|几月|几号|多久"
+)
+_ASKS_NAME = re.compile(r"\b(?:where|which|who|names?|called|titles?)\b|哪|谁|叫什么|名字")
+_ASKS_NUMBER = re.compile(r"how (?:many|long|old|much)|多少|几|多[大久长]")
+_ASKS_ASSISTANT = re.compile(
+    r"\byou(?:'ve| have| had)? (?:\w+ly |once |just )?(?:said|told|gave|wrote|mentioned|recommended"
+    r"|suggested|advised|explained|listed|provided|shared|proposed)|\bdid you\b"
+    r"|\byour (?:advice|suggestion|recommendation|answer|tip|idea)"
+    r"|(?<![和跟给对诉向问])你[^我，。？]{0,6}(?:说|推荐|建议|告诉|提到|给|教|讲|写|列)"
+)
+_PAST = re.compile(r"\b(?:did|was|were|had|said|told|earlier|\w{3,}ed)\b|[了过刚]|[说聊]的")
+_CJK_LETTER = re.compile(f"[{CJK}]")
+_SCANNED_CHARS = 2000
+
+
+class Traits(NamedTuple):
+    """What an item is like, whatever the query. Each is from 0 to 1."""
+
+    asks: float
+    about_self: float
+    has_time: float
+    has_name: float
+    has_number: float
+    by_assistant: float
+
+
+def split_questions(text: str) -> tuple[str, str]:
+    """Return the sentences of `text` that state, and those that ask."""
+    if text.isascii() and "?" not in text and text.endswith((".", "!")):
+        return text, ""
+    parts: tuple[list[str], list[str]] = ([], [])
+    for sentence in sentences(text):
+        parts[bool(_ASKING.search(sentence[-100:]))].append(sentence)
+    return " ".join(parts[0]), " ".join(parts[1])
+
+
+def traits(stated: str, asked: str, *, by_assistant: bool) -> Traits:
+    """Describe an item from its statements and its questions."""
+    text = f"{stated} {asked}"[:_SCANNED_CHARS]
+    plain = normalise(text)
+    return Traits(
+        asks=len(asked) / max(len(stated) + len(asked), 1),
+        about_self=0 if by_assistant else min(len(_SELF.findall(plain)), 2) / 2,
+        has_time=bool(_TIME.search(plain)),
+        has_name=bool(_NAME.search(text)),
+        has_number=bool(_NUMBER.search(plain)),
+        by_assistant=by_assistant,
+    )
+
+
+def mentioned_period(text: str, said_on: date) -> Period | None:
+    """Return the first period that an item speaks of, such as its "yesterday"."""
+    return next(iter(periods(text[:_SCANNED_CHARS], said_on)), None)
+
+
+@dataclass(frozen=True)
+class Query:
+    """A query, read."""
+
+    plain: str
+    terms: tuple[str, ...]
+    """Without the names of speakers, which a message holds when it is said *to* them."""
+    speakers: tuple[str, ...]
+    """The known speakers that it names, in order."""
+    about: list[Period]
+    said_in: list[Period]
+    """The periods that may be when the answer was said. "What shall I cook today?" has none."""
+    is_question: bool
+    asks_when: bool
+    asks_name: bool
+    asks_number: bool
+    asks_assistant: bool
+    cjk_share: float
+
+    @classmethod
+    def read(cls, text: str, speakers: list[str], today: date) -> "Query":
+        """Read `text`, given the names of those who speak in the memory."""
+        plain = rest = normalise(text).strip()
+        named: dict[str, int] = {}
+        for speaker in speakers:
+            if found := _mention(speaker, text, plain):
+                named[speaker] = found.start()
+                rest = found.re.sub(" ", rest)
+        about = periods(plain[:_SCANNED_CHARS], today)
+        looks_back = bool(_PAST.search(plain))
+        cjk = len(_CJK_LETTER.findall(plain))
+        return cls(
+            plain=plain,
+            terms=tuple(dict.fromkeys(terms(rest) or terms(plain))),
+            speakers=tuple(sorted(named, key=named.__getitem__)),
+            about=about,
+            said_in=[p for p in about if p[1] < today or (p[0] <= today and looks_back)],
+            is_question=bool(_QUESTION.search(plain)),
+            asks_when=bool(_ASKS_WHEN.search(plain)),
+            asks_name=bool(_ASKS_NAME.search(plain)),
+            asks_number=bool(_ASKS_NUMBER.search(plain)),
+            asks_assistant=bool(_ASKS_ASSISTANT.search(plain)),
+            cjk_share=cjk / (cjk + len(re.findall("[a-z]+", plain))) if cjk else 0,
+        )
+
+
+def _mention(speaker: str, text: str, plain: str) -> re.Match[str] | None:
+    """Find a speaker's full or first name in a query."""
+    full = normalise(speaker)
+    for name in dict.fromkeys([full, *re.split(r"[\s_]+", full)[:1]]):
+        # "will" and "the" are names only when written as the speaker writes them.
+        if len(name) > 1 and name in plain and (terms(name) or speaker in text[1:]):
+            edge = "" if _CJK_LETTER.match(name) else "[a-z0-9]"
+            pattern = rf"(?<!{edge}){re.escape(name)}(?:'s)?(?!{edge})" if edge else re.escape(name)
+            if found := re.search(pattern, plain):
+                return found
+    return None

@@ -1,0 +1,107 @@
+"""Every signal for one query, by name. `weights.json` says what each is worth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from langchain_memu.ranking import keywords, signals
+from langchain_memu.ranking.corpus import Corpus, Mask, Scores
+from langchain_memu.ranking.cues import Query, Traits
+
+# An embedder that cannot read the query's language is kept only to break ties.
+_LEAST_TRUST = 0.05
+_FULL_LENGTH_TERMS = 20
+_SAME_QUESTION = 0.9
+_ECHO_SHARE = 0.3
+_SECOND_NAMED = 0.4
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A value for every row. Signals that the query gives no occasion for are left out."""
+
+    signals: dict[str, Scores]
+    similarity: Scores
+    """From 0 for unrelated text to 1, whatever else is stored."""
+    coverage: Scores
+    """The share of the query's terms that the row has."""
+    has_all_terms: Mask
+
+
+def gather(
+    corpus: Corpus, visible: Mask, query: Query, similarity: Scores, *, reads_cjk: bool
+) -> Evidence:
+    """Compute the signals, given each row's `similarity` to the query by vector."""
+    size, group = len(corpus), corpus.sitting.values
+    before, after = corpus.before.values, corpus.after.values
+    trait = dict(zip(Traits._fields, corpus.traits.values.T, strict=True))
+    found = keywords.matches(corpus, visible, query.terms)
+    present = [match for match in found if len(match.rows)]
+    own = signals.share_of_best(keywords.bm25(present, size), visible)
+    coverage = keywords.coverage(found, size)
+    trust = 1.0 if reads_cjk else max(1 - query.cjk_share, _LEAST_TRUST)
+
+    # An earlier asking of the same question matches best and tells nothing. It keeps a little of
+    # its match, and does not set the scale for the rest.
+    is_echo = query.is_question & (trait["asks"] > 0.7) & (trait["by_assistant"] == 0)
+    is_echo &= (trust * similarity > _SAME_QUESTION) | (
+        (coverage > _SAME_QUESTION) & (corpus.length.values <= 1.5 * len(query.terms))
+    )
+    others = visible & ~is_echo if (visible & ~is_echo).any() else visible
+    meaning = trust * signals.lead(similarity, others) + (1 - trust) * own
+    meaning[is_echo & visible] = 1
+    kept = np.where(is_echo, np.float32(_ECHO_SHARE), np.float32(1))
+    nearby = signals.share_of_best(keywords.bm25_nearby(present, before, after), visible)
+    previous = signals.of_neighbour(meaning, before)
+    asked = keywords.coverage(present, size, only_asked=True)
+    length = np.log1p(np.minimum(corpus.length.values, _FULL_LENGTH_TERMS))
+
+    values = {
+        "meaning": kept * meaning,
+        "keywords": kept * own,
+        "keywords_nearby": kept * nearby,
+        "first_mention": kept * keywords.first_mentions(present, group, corpus.position.values),
+        "answers_by_meaning": previous * (signals.of_neighbour(trait["asks"], before) > 0),
+        "answers_by_keywords": signals.of_neighbour(asked, before),
+        "continues_topic": signals.of_neighbour(previous, before),
+        "reply_matches": signals.of_neighbour(meaning * others, after),
+        "sitting_meaning": signals.best_in_group(meaning * others, group),
+        "sitting_keywords": signals.share_of_best(
+            keywords.bm25_of_groups(present, group, visible), visible
+        ),
+        "only_asks": trait["asks"],
+        "about_self": trait["about_self"],
+        "substance": length
+        / np.log1p(np.float32(_FULL_LENGTH_TERMS))
+        * (1 - trait["by_assistant"]),
+        "new_in_sitting": corpus.novelty.values,
+        **_speaker(corpus, query, trait["by_assistant"]),
+    }
+    if query.said_in:
+        values["said_within"] = signals.said_within(corpus.day.values, query.said_in)
+        values["said_near"] = signals.said_near(corpus.day.values, query.said_in)
+    if query.about:
+        values["speaks_of_date"] = signals.speaks_of(corpus.mentioned.values, query.about)
+    for name, is_wanted, has in (
+        ("gives_time", query.asks_when, "has_time"),
+        ("gives_name", query.asks_name, "has_name"),
+        ("gives_number", query.asks_number, "has_number"),
+    ):
+        if is_wanted:
+            values[name] = trait[has]
+    has_all_terms = visible & ~is_echo & ((coverage > 0.999) | (not query.terms))
+    return Evidence(values, trust * similarity + (1 - trust) * coverage, coverage, has_all_terms)
+
+
+def _speaker(corpus: Corpus, query: Query, by_assistant: Scores) -> dict[str, Scores]:
+    """Mark what was said by someone other than whom the query is about."""
+    if query.speakers:
+        speaker = corpus.speaker.values
+        other = np.where(speaker < 0, by_assistant, np.float32(1))
+        for place, name in enumerate(query.speakers):
+            # The first name is usually the subject: "What did Ana tell Ben?"
+            other[speaker == corpus.speakers[name]] = _SECOND_NAMED if place else 0
+        return {"other_speaker": other}
+    if query.asks_assistant:
+        return {"by_assistant_as_asked": by_assistant}
+    return {"by_assistant": by_assistant}
