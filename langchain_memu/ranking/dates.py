@@ -42,7 +42,10 @@ _OF_YEAR = rf"(?:,? ?(?:of )?(?:{_YEAR}|(?P<step>last|this|next) year))"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 _ZH_NUMBER = "[0-9一二两三四五六七八九十几]{1,3}"
-_ZH_YEAR = r"(?:(?P<year>(?:19|20)\d\d|[一二][九零〇][零〇一二三四五六七八九]{2})|(?P<step>[前去今明])) ?年的? ?"
+_ZH_YEAR = (
+    r"(?:(?P<year>(?:19|20)\d\d|[一二][九零〇][零〇一二三四五六七八九]{2})"
+    r"|(?P<step>[前去今明])) ?年的? ?"
+)
 _ZH_UNIT = "个?(?P<unit>天|周|星期|礼拜|月|年)"
 _ZH_WEEK = "(?:(?P<step>上上|[上这本下])个?)?(?:周|星期|礼拜)"
 
@@ -165,15 +168,17 @@ _READERS: list[tuple[re.Pattern[str], Reader]] = [
          rf"[ -]{_MONTH}", _calendar),
         (rf"\b(?P<season>spring|summer|autumn|fall|winter){_OF_YEAR}", _calendar),
         (r"\b(?P<which>last|this|next) (?P<season>spring|summer|autumn|fall|winter)\b", _calendar),
-        (rf"\b(?:(?:the )?past|the last|last(?= \S+ \w+s\b)) (?:{_COUNT} )?{_UNIT}\b(?! of)", _lately),
+        (rf"\b(?:(?:the )?past|the last|last(?= \S+ \w+s\b)) (?:{_COUNT} )?{_UNIT}\b(?! of)",
+         _lately),
         (rf"\b{_COUNT} {_UNIT} (?:ago|back)\b", _ago),
-        (rf"\b(?:(?P<step>last|past|this|next)|on|over the) (?P<name>weekend|{'|'.join(_WEEKDAYS)})\b"
-         r"(?! of)", _weekday),
+        (rf"\b(?:(?P<step>last|past|this|next)|on|over the) "
+         rf"(?P<name>weekend|{'|'.join(_WEEKDAYS)})\b(?! of)", _weekday),
         (rf"\b(?P<step>last|previous|this|next) {_UNIT}\b(?! of)", _stepped),
         ("|".join(_DAYS), _named_day),
         (rf"(?:最近|过去)的?(?P<count>{_ZH_NUMBER}){_ZH_UNIT}", _lately),
         (rf"(?<!\d)(?P<count>{_ZH_NUMBER}){_ZH_UNIT}[以之]?前", _ago),
-        (rf"(?:{_ZH_YEAR})?(?P<month>{_ZH_NUMBER}) ?月(?: ?(?P<day>{_ZH_NUMBER}) ?[日号])?", _calendar),
+        (rf"(?:{_ZH_YEAR})?(?P<month>{_ZH_NUMBER}) ?月(?: ?(?P<day>{_ZH_NUMBER}) ?[日号])?",
+         _calendar),
         (rf"(?:{_ZH_YEAR})?(?P<season>[春夏秋冬])[天季]", _calendar),
         (rf"(?<!每){_ZH_WEEK}(?P<name>[一二三四五六日天末])", _weekday),
         ("(?P<step>上上|[上这本下])个?(?P<unit>周|星期|礼拜|月)", _stepped),
