@@ -15,7 +15,7 @@ from langchain_memu import MemoryService
 from langchain_memu.ranking import relevance
 from langchain_memu.ranking.evidence import Evidence
 from langchain_memu.ranking.selection import best
-from langchain_memu.retrieve.search import read_evidence
+from langchain_memu.retrieve.scoring import read_evidence
 from langchain_memu.scope import Filter
 from langchain_memu.store.view import viewing
 

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from datetime import tzinfo
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
 
 from langchain_memu import limits
 from langchain_memu.errors import ConfigError, explain
+from langchain_memu.records import FactType
 from langchain_memu.scope import DefaultScope
 
 Method = Literal["rag", "llm", "hybrid", "auto"]
@@ -213,6 +214,9 @@ class MemorizeConfig(Settings):
     """What `memorize` derives from what it stores."""
 
     categories: tuple[Category, ...] = Field(default=DEFAULT_CATEGORIES, max_length=100)
+    memory_types: tuple[FactType, ...] = Field(default=get_args(FactType), min_length=1)
+    extract: bool | None = None
+    """Whether a chat model adds facts. By default it does, if there is one."""
 
     @model_validator(mode="after")
     def _name_categories_once(self) -> Self:

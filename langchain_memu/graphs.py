@@ -7,12 +7,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
-from langchain_memu import limits
-
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
-# More than any run can take. A host's limit, 25 under `batch`, would cut a long loop short.
-_STEPS = 10 * limits.ROUNDS + 10
+# Our loops bound themselves. A host's limit, 25 under `batch`, would cut a long one short.
+_STEPS = 10**9
 
 
 def compile_embeddable(builder: StateGraph[Any, Any, Any, Any], name: str) -> Graph:

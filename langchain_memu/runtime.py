@@ -55,6 +55,11 @@ class Runtime:
             raise StoreError("This MemoryService is closed. Create a new one.")
         return self._store
 
+    @property
+    def extracts(self) -> bool:
+        """Whether `memorize` has a model add facts."""
+        return self.chat is not None and self.memorize_config.extract is not False
+
     def use(self, store: Store | None) -> None:
         """Take over one use of `store`, and give up the store held before."""
         release, self._store = self._release, store
@@ -92,9 +97,9 @@ class Meter:
 class Node(Runnable[Any, Update]):
     """Drives a node. When async, its own work runs in a thread and model calls on the loop."""
 
-    def __init__(self, runtime: Runtime, steps: Callable[[Any], Steps[Update]]) -> None:
+    def __init__(self, runtime: Runtime, steps: Callable[[Any], Update | Steps[Update]]) -> None:
         self._runtime = runtime
-        self._steps = steps
+        self._node = steps
 
     def invoke(
         self, input: Mapping[str, Any], config: RunnableConfig | None = None, **kwargs: Any
@@ -116,6 +121,10 @@ class Node(Runnable[Any, Update]):
             answer = await self._chat.aanswer(step, config or {})
             step = await run_in_executor(None, _advance, steps, answer)
         return step
+
+    def _steps(self, state: object) -> Steps[Update]:
+        outcome = self._node(state)
+        return outcome if isinstance(outcome, dict) else (yield from outcome)
 
     @property
     def _chat(self) -> Chat:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from langchain_memu import limits
 from langchain_memu.errors import ConfigError, ScopeError, explain
-from langchain_memu.text import well_formed
+from langchain_memu.text import digest, well_formed
 
 SESSION: Final = "session_id"
 """The one field that memory outlives: see `ScopeRules.at_run_time`."""
@@ -31,6 +31,17 @@ ALL_SCOPES: Final = AllScopes.ALL_SCOPES
 Where = Mapping[str, Any] | AllScopes
 Scope = dict[str, str]
 """The exact values that a record was written under."""
+
+
+def mask(value: str) -> str:
+    """Hash a scope value, for what has to outlive the erasure of a user."""
+    return digest("scope", value)
+
+
+def across_sessions(scope: Scope) -> Scope:
+    """Return the scope within which facts are reconciled and summarised."""
+    owner = next(iter(scope))
+    return {field: value for field, value in scope.items() if field != SESSION or field == owner}
 
 
 class DefaultScope(BaseModel):
@@ -55,6 +66,10 @@ class Filter:
     def admits(self, scope: Scope) -> bool:
         """Tell whether a record written under `scope` may be seen."""
         return all(scope.get(field) in values for field, values in self.allowed)
+
+    def masked(self) -> "Filter":
+        """Return the filter that admits the masked forms of the scopes that this one admits."""
+        return Filter(tuple((f, frozenset(map(mask, values))) for f, values in self.allowed))
 
     def values(self, field: str) -> frozenset[str] | None:
         """Return the values allowed for `field`, or `None` if any is."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Self
 
@@ -19,7 +19,10 @@ from langchain_memu.config import (
     parse_zone,
 )
 from langchain_memu.errors import ConfigError
-from langchain_memu.memorize import write
+from langchain_memu.memorize.forget import forget
+from langchain_memu.memorize.graph import build_memorize_graph
+from langchain_memu.memorize.state import Arguments
+from langchain_memu.memorize.update import update_item
 from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.retrieve import listing
@@ -31,7 +34,7 @@ from langchain_memu.scope import ScopeRules
 from langchain_memu.store.store import Store
 
 if TYPE_CHECKING:
-    from langchain_core.documents import BaseDocumentCompressor
+    from langchain_core.documents import BaseDocumentCompressor, Document
     from langchain_core.embeddings import Embeddings
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import RunnableConfig
@@ -39,6 +42,7 @@ if TYPE_CHECKING:
     from langchain_memu.graphs import Graph
     from langchain_memu.integrations.retriever import MemuRetriever
     from langchain_memu.messages import Messages
+    from langchain_memu.records import Modality
     from langchain_memu.scope import Where
     from langchain_memu.times import Moment
 
@@ -96,11 +100,14 @@ class MemoryService:
             zone=zone,
         )
         check_method(runtime.retrieve_config, has_model=runtime.chat is not None)
+        if runtime.memorize_config.extract and runtime.chat is None:
+            raise ConfigError("extract=True needs a chat model. Pass llm=..., or leave it out.")
         database = parse_database(database_config, path)
         runtime.use(
             Store.open(database, build_embedder(embeddings, profiles), runtime.scopes.owner)
         )
         self._graph = build_retrieve_graph(runtime)
+        self._writer = build_memorize_graph(runtime)
 
     @property
     def graph(self) -> Graph:
@@ -120,29 +127,49 @@ class MemoryService:
 
     async def memorize(
         self,
-        messages: Messages | None = None,
+        messages: Messages | Iterable[Document] | None = None,
         *,
         user: Mapping[str, Any] | None = None,
         conversation_id: str | None = None,
         at: Moment | None = None,
+        resource_url: str | os.PathLike[str] | None = None,
+        modality: Modality | None = None,
         progress: bool = False,
+        config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
-        """Store messages."""
-        return await asyncio.to_thread(
-            write.memorize, self._runtime, messages, user, conversation_id, at, progress
-        )
+        """Store messages, documents or a file. Repeating a call never stores anything twice.
+
+        Args:
+            messages: Text, messages in any common format, or LangChain documents.
+            user: The scope to write under.
+            conversation_id: Calls that share one append to one conversation.
+            at: When it was said, for messages with no `created_at`. The default is now.
+            resource_url: A local file, in place of `messages`.
+            modality: What the file is, where its name and content leave a doubt.
+            progress: Show a progress bar on long work.
+            config: A LangChain config, for callbacks and tracing. It never sets the scope.
+
+        Returns:
+            `resource`, the `items` that this call wrote, their `categories`, and `warnings`.
+        """
+        given = Arguments(messages, user, conversation_id, at, resource_url, modality, progress)
+        return dict(await self._writer.ainvoke({"arguments": given}, config))
 
     def memorize_sync(
         self,
-        messages: Messages | None = None,
+        messages: Messages | Iterable[Document] | None = None,
         *,
         user: Mapping[str, Any] | None = None,
         conversation_id: str | None = None,
         at: Moment | None = None,
+        resource_url: str | os.PathLike[str] | None = None,
+        modality: Modality | None = None,
         progress: bool = False,
+        config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
-        """`memorize`, blocking."""
-        return write.memorize(self._runtime, messages, user, conversation_id, at, progress)
+        """`memorize`, blocking. It also works inside a running event loop."""
+        given = Arguments(messages, user, conversation_id, at, resource_url, modality, progress)
+        return dict(self._writer.invoke({"arguments": given}, config))
 
     async def retrieve(
         self,
@@ -178,6 +205,31 @@ class MemoryService:
         """`retrieve`, blocking. It also works inside a running event loop."""
         given = {"queries": queries, "where": where, "retrieve_options": options}
         return dict(self._graph.invoke(given, config))
+
+    async def forget(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
+        """Remove the items, resources or pairs with these ids, or everything in the scope.
+
+        What was derived from a message goes with it, and a fact takes its source messages along.
+        `ids=[]` removes nothing. `purge` then erases the text from a store's files.
+
+        Returns:
+            The number of items removed, with smart-filter pairs and store entries.
+        """
+        return await asyncio.to_thread(self.forget_sync, where, ids)
+
+    def forget_sync(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
+        """`forget`, blocking."""
+        return forget(self._runtime, where, ids)
+
+    def update_item(
+        self, item_id: str, where: Where | None = None, *, summary: str
+    ) -> dict[str, Any]:
+        """Replace an item's text, drop what was derived from the old text, and return the item."""
+        return update_item(self._runtime, item_id, where, summary)
+
+    def history(self, item_id: str, where: Where | None = None) -> list[dict[str, Any]]:
+        """Return the versions of a fact, oldest first, or `[]` if the scope has no such item."""
+        return listing.history(self._runtime, item_id, where)
 
     def list_items(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every current item in a scope, oldest first."""

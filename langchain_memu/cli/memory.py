@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -37,11 +37,8 @@ def memorize(
     as_json: bool,
 ) -> None:
     """Store FILE, a JSON or JSON Lines list of messages."""
-    from langchain_memu.sources.chats import read_chat
-
-    messages: Any = read_chat(file, service._runtime.zone)
     result = service.memorize_sync(
-        messages, user=scope, conversation_id=conversation, at=at, progress=True
+        resource_url=file, user=scope, conversation_id=conversation, at=at, progress=True
     )
     warn(result["warnings"])
     if as_json:

@@ -1,11 +1,14 @@
-"""Placing items in categories without a chat model."""
+"""Giving items their vectors and their categories."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_memu.config import Category
-from langchain_memu.messages import Role
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.ranking.terms import normalise, terms
+from langchain_memu.records import Item
+from langchain_memu.runtime import Runtime
+from langchain_memu.store.rows import Stored
 
 _WORD_BONUS = 0.1
 _KEYWORD_BONUS = 0.3
@@ -15,7 +18,20 @@ _CLOSE_SECOND = 0.03
 _FEWEST_TERMS = 2
 
 
-class Categorizer:
+def embedded(runtime: Runtime, items: Sequence[Item], *, progress: bool = False) -> list[Stored]:
+    """Embed items and place them. Categories that an item already names are kept."""
+    if not items:
+        return []
+    embedder = runtime.store.embedder
+    categorizer = _Categorizer(runtime.memorize_config.categories, embedder)
+    all_vectors = embedder.documents([item.text for item in items], progress=progress)
+    return [
+        Stored(replace(item, categories=categorizer.place(item, vectors)), vectors)
+        for item, vectors in zip(items, all_vectors, strict=True)
+    ]
+
+
+class _Categorizer:
     """Compares items with the descriptions of the configured categories."""
 
     def __init__(self, categories: Sequence[Category], embedder: Embedder) -> None:
@@ -25,11 +41,11 @@ class Categorizer:
         self._keywords = [[normalise(word) for word in c.keywords] for c in categories]
         self._vectors = embedder.fixed(described)
 
-    def place(self, text: str, vectors: Vectors, role: Role | None) -> dict[str, float]:
+    def place(self, item: Item, vectors: Vectors) -> dict[str, float]:
         """Return the one or two categories of an item, and how well it would stand for each."""
         if not self._categories:
             return {}
-        words, plain = set(terms(text)), normalise(text)
+        words, plain = set(terms(item.text)), normalise(item.text)
         cosines = (self._vectors @ vectors.T).max(axis=1).tolist()
         fits = {
             category.name: cosine
@@ -41,8 +57,9 @@ class Categorizer:
         }
         first, *second = sorted(fits, key=lambda name: -fits[name])[:2]
         floor = max(_GOOD_FIT, fits[first] - _CLOSE_SECOND)
-        chosen = [first, *(name for name in second if fits[name] >= floor)]
-        # A summary should quote what the user stated, not questions, replies or small talk.
-        flaws = (role == "assistant") + plain.rstrip().endswith("?")
+        chosen = list(item.categories) or [first, *(name for name in second if fits[name] >= floor)]
+        # A summary should quote facts and statements, not questions, replies or small talk.
+        flaws = (item.role == "assistant") + plain.rstrip().endswith("?")
         flaws += len(words) < _FEWEST_TERMS
+        flaws -= not item.is_verbatim
         return {name: round(fits[name] - flaws, 4) for name in chosen}

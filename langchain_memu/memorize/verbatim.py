@@ -1,106 +1,113 @@
-"""Storing a source as it was said: one atomic write that can safely be repeated."""
+"""Storing sources as they were said: one atomic write that can safely be repeated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from langchain_memu.errors import InputError
-from langchain_memu.memorize.categories import Categorizer
+from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.derived import Fallout
 from langchain_memu.memorize.overlap import overlaps
+from langchain_memu.memorize.state import State
+from langchain_memu.memorize.windows import plan_windows
 from langchain_memu.messages import Message
-from langchain_memu.records import Item, Modality, Resource
-from langchain_memu.runtime import Runtime
-from langchain_memu.scope import Filter, Scope
+from langchain_memu.records import Item, Mark, Resource
+from langchain_memu.runtime import Runtime, Update
+from langchain_memu.scope import Filter
+from langchain_memu.sources.source import Source
 from langchain_memu.store.index import Index
 from langchain_memu.store.rows import Stored
 from langchain_memu.text import digest
 
 
-@dataclass(frozen=True)
-class Source:
-    """A conversation's messages, or a document's passages, ready to be stored."""
+@dataclass
+class _Plan:
+    """How the store has to change to hold some sources."""
 
-    messages: Sequence[Message]
-    modality: Modality = "conversation"
-    conversation_id: str | None = None
-    url: str | None = None
+    resources: dict[str, Resource] = field(default_factory=dict)
+    item_ids: list[str] = field(default_factory=list)
+    fresh: dict[str, Item] = field(default_factory=dict)
+    edited: list[Item] = field(default_factory=list)
+    redated: dict[str, dict[str, datetime]] = field(default_factory=dict)
+    refused: int = 0
 
-    def resource(self, scope: Scope) -> Resource:
-        """Return the resource that it belongs to: its conversation's, or else one of its own."""
-        identity = self.conversation_id or [
-            (m.digest, m.id, m.created_at and m.created_at.timestamp()) for m in self.messages
-        ]
-        return Resource(
-            id=digest("resource", scope, self.modality, identity),
-            scope=scope,
-            modality=self.modality,
-            conversation_id=self.conversation_id,
-            url=self.url,
-        )
-
-
-@dataclass(frozen=True)
-class Saved:
-    """The outcome of storing one source."""
-
-    resource_id: str
-    item_ids: list[str]
-    """The item of every message, whether it is new or was there already."""
-    written: list[str]
+    def add(self, index: Index, resource: Resource, source: Source, at: datetime) -> None:
+        forgotten = index.forgotten(resource.id)
+        for item in _as_items(index, resource, source, at):
+            old = index.item(item.id)
+            if item.id in forgotten and (old is None or old.digest == item.digest):
+                self.refused += 1
+                continue
+            self.item_ids.append(item.id)
+            if old is None or (old.digest != item.digest and not source.image):
+                self.fresh[item.id] = item
+                self.edited += [old] if old else []
+                if resource.id not in index.records:
+                    self.resources[resource.id] = resource
+            elif source.conversation_id is None and item.said_at > old.said_at:
+                moved = (item.id, *index.facts.find("source", item.id))
+                self.redated |= {item_id: {"said_at": item.said_at} for item_id in moved}
 
 
-def store_verbatim(
-    runtime: Runtime, scope: Scope, source: Source, at: datetime, *, progress: bool = False
-) -> Saved:
-    """Store what is new in `source`, apply its edits, and leave the rest alone."""
-    store, resource = runtime.store, source.resource(scope)
+def store_verbatim(runtime: Runtime, state: State) -> Update:
+    """Store what is new, apply edits, leave the rest alone, and plan what a model should read."""
+    store, scope, sources = runtime.store, state["scope"], state["sources"]
+    resources = [source.resource(scope) for source in sources]
+    ids, visible, plan = [resource.id for resource in resources], Filter.exactly(scope), _Plan()
+    threads = [source.conversation_id for source in sources if source.conversation_id]
+    if len(set(threads)) < len(threads):
+        raise InputError("Two conversations in the file have the same id. Give each its own.")
     with store.writing(scope):
-        index = store.index(Filter.exactly(scope), resource=resource.id)
+        index = store.index(visible, ids)
         with index.lock:
-            items = _as_items(index, resource, source, at)
-            known = {item.id: old for item in items if (old := index.item(item.id))}
-            is_new = resource.id not in index.records
-        fresh = [i for i in items if i.id not in known or known[i.id].digest != i.digest]
-        put = embedded(runtime, fresh, progress=progress)
-        if source.conversation_id is None:
-            later = {
-                i.id: i.said_at for i in items if i.id in known and i.said_at > known[i.id].said_at
-            }
-            put += store.revised({id_: {"said_at": time} for id_, time in later.items()})
-        store.commit([Stored(resource), *put] if is_new and put else put)
-    return Saved(resource.id, [item.id for item in items], [item.id for item in fresh])
-
-
-def embedded(runtime: Runtime, items: Sequence[Item], *, progress: bool = False) -> list[Stored]:
-    """Give items their vectors and categories."""
-    if not items:
-        return []
-    embedder = runtime.store.embedder
-    categorizer = Categorizer(runtime.memorize_config.categories, embedder)
-    all_vectors = embedder.documents([item.text for item in items], progress=progress)
-    return [
-        Stored(replace(item, categories=categorizer.place(item.text, vectors, item.role)), vectors)
-        for item, vectors in zip(items, all_vectors, strict=True)
-    ]
+            for resource, source in zip(resources, sources, strict=True):
+                plan.add(index, resource, source, state["at"])
+            fallout = Fallout.of_changing(index, plan.edited)
+            # A fact whose time moves may become current again, which no summary knows.
+            moved = [
+                f for i in plan.redated if (f := index.item(i)) and index.facts.rivals(f.claim)
+            ]
+            fallout.drop_summaries(moved)
+        put = embedded(runtime, list(plan.fresh.values()), progress=state["arguments"].progress)
+        put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
+        store.commit(put + fallout.put, fallout.delete)
+    warnings = []
+    if plan.refused:
+        warnings.append(
+            f"{plan.refused} of the messages had been forgotten and were not stored again. "
+            "To bring them back, store them under a new conversation_id."
+        )
+    return {
+        "sources": [],
+        "resource_ids": ids,
+        "item_ids": plan.item_ids,
+        "written": list(plan.fresh),
+        "windows": plan_windows(store.index(visible, ids), plan.item_ids)
+        if runtime.extracts
+        else [],
+        "done": 0,
+        "failed": [],
+        "warnings": warnings,
+    }
 
 
 def _as_items(index: Index, resource: Resource, source: Source, at: datetime) -> list[Item]:
     """Give each message the id and place that it has in the store, or will have."""
-    messages = _distinct(source.messages)
-    tail = index.tail(resource.id, len(messages)) if source.conversation_id else []
-    repeated = _repeated(tail, messages)
+    messages, appends = _distinct(source.messages), source.conversation_id is not None
+    tail = index.tail(resource.id, len(messages)) if appends else []
+    repeated = _repeated(index, tail, messages)
     position = tail[-1].position + 1 if tail else 0
     items = []
     for number, message in enumerate(messages):
         item_id = digest("item", resource.id, message.id or [position, message.digest])
         if message.id is None and number < len(repeated):
             item_id = repeated[number].id
-        old = index.item(item_id) if source.conversation_id else None
+        old = index.item(item_id) if appends else None
         items.append(
             Item(
                 id=item_id,
                 scope=resource.scope,
-                memory_type="passage" if source.modality != "conversation" else "message",
+                memory_type="message" if source.modality == "conversation" else "passage",
                 text=message.text,
                 said_at=message.created_at or (old.said_at if old else at),
                 resource_id=resource.id,
@@ -116,11 +123,12 @@ def _as_items(index: Index, resource: Resource, source: Source, at: datetime) ->
     return items
 
 
-def _repeated(tail: list[Item], messages: list[Message]) -> list[Item]:
-    """Return the stored items that the first of `messages` repeat."""
-    for length in overlaps([item.digest for item in tail], [m.digest for m in messages]):
+def _repeated(index: Index, tail: list[Mark], messages: list[Message]) -> list[Mark]:
+    """Return the stored messages that the first of `messages` repeat."""
+    last = index.item(tail[-1].id) if tail else None
+    for length in overlaps([mark.digest for mark in tail], [m.digest for m in messages]):
         # The same words with another time on them were said again.
-        if messages[length - 1].created_at in (None, tail[-1].said_at):
+        if last is None or messages[length - 1].created_at in (None, last.said_at):
             return tail[-length:]
     return []
 

@@ -3,13 +3,27 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from langchain_memu.text import well_formed
 
 Reply = TypeVar("Reply", bound=BaseModel)
+
+
+def _as_text(value: object) -> object:
+    return str(value) if isinstance(value, int) else value
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+Label = Annotated[str, Field(max_length=100), BeforeValidator(_as_text)]
+"""An id or a name in a reply, which a model may give as a number."""
+Labels = Annotated[list[Label], BeforeValidator(_as_list)]
+"""A list of them, for which a model may give one alone, or null."""
 
 _THOUGHT_END = re.compile(r"</think(?:ing)?>")
 _THOUGHT_START = re.compile(r"\s*<think(?:ing)?>")

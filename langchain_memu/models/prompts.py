@@ -26,6 +26,41 @@ names, dates, numbers or exact words.
 If it is not enough, give next_step_query: one new search, in the query's language, for what is \
 missing. Do not repeat a search that was already made."""
 
+EXTRACT = """\
+You write down facts worth remembering from a conversation or a document.
+Take facts only from messages that have an id. The others are there to help you understand them: \
+never take a fact from what the assistant says.
+For each fact give:
+- text: one short sentence that stands alone, in the language of its message, naming who or what \
+it is about. Call a speaker without a name "User" (in Chinese, "用户"). Keep names, numbers and \
+negations. Leave relative times such as "yesterday" out of it.
+- type: one of memory_types. profile: who someone is or what they like. event: something that \
+happened or is planned. knowledge: a fact about the world. behavior: a habit. skill: something \
+they can do. tool: how they use a tool.
+- sources: the ids of the messages that say it.
+- categories: one or two names from categories.
+- when: the message's own words for when it happened or began, such as "yesterday" or "in May \
+2023", or null.
+Skip greetings, questions, guesses and passing remarks. If nothing is left, return no facts."""
+
+RECONCILE = """\
+You compare new facts with known ones, and with each other. For each new fact give:
+- same_as: the id of a fact that says the same in other words, or null. The same kind of event on \
+another date is not the same fact.
+- conflicts_with: the ids of the facts that cannot be true at the same time as it, such as another \
+home town or the opposite taste. List them whether they are older or newer: dates decide which \
+one holds. Facts about different people, and plans not yet carried out, do not conflict."""
+
+SUMMARIZE = """\
+You keep short summaries up to date, in the language of the facts.
+For each category, return its name and a summary of at most 100 words that joins its \
+summary_so_far with its facts. For the conversation, if one is given, return a caption of one \
+sentence that says what it is about. Add nothing that the data does not say."""
+
+DESCRIBE = """\
+You describe an image so that it can be found and remembered later: what it shows, and any text \
+in it, word for word."""
+
 
 class Prompts(Settings):
     """The instructions for each task."""
@@ -33,3 +68,7 @@ class Prompts(Settings):
     route: str = ROUTE
     rank: str = RANK
     sufficiency: str = SUFFICIENCY
+    extract: str = EXTRACT
+    reconcile: str = RECONCILE
+    summarize: str = SUMMARIZE
+    describe: str = DESCRIBE

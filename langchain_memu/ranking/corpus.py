@@ -109,6 +109,10 @@ class Corpus:
             self._describe(item, row, vectors)
         return row
 
+    def replace(self, row: int, item: Item) -> None:
+        """Swap in an item that differs in nothing that ranking reads."""
+        self._items[row] = item
+
     def remove(self, row: int) -> None:
         """Kill a row, and make its neighbours each other's."""
         item = self.item(row)
@@ -136,7 +140,7 @@ class Corpus:
         self._post(row, terms(stated), terms(asked))
         own = traits(stated, asked, by_assistant=item.role == "assistant")
         self.traits.append(own)
-        period = (item.happened_at, item.happened_at) if item.happened_at else None
+        period = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
         if own.has_time and period is None:
             period = mentioned_period(item.text, said_on)
         self.mentioned.append([day.toordinal() for day in period] if period else 0)

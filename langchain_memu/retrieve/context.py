@@ -84,7 +84,12 @@ def _parts(result: Mapping[str, Any], *, escaped: bool = False) -> tuple[str, st
         caption, excerpt = result["caption"], result["excerpt"]
         text = excerpt if caption.rstrip("…") in excerpt else f"{caption}\n{excerpt}"
         return day + result["modality"], text
-    return day + named(result.get("speaker") or result["memory_type"]), result["summary"]
+    kind, speaker = result["memory_type"], result.get("speaker")
+    notes = [kind] if speaker and kind != "message" else []
+    notes += [f"dated {result['happened_at']}"] if result.get("happened_at") else []
+    notes += ["outdated"] if result.get("outdated") else []
+    label = day + named(speaker or kind) + (f" ({', '.join(notes)})" if notes else "")
+    return label, result["summary"]
 
 
 def _quoted(text: str) -> str:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from langchain_memu.runtime import Runtime
+from langchain_memu.store.facts import Version, when
 from langchain_memu.store.view import Result, View, viewing
 
 
@@ -11,6 +12,23 @@ def list_items(runtime: Runtime, where: object) -> list[Result]:
     scope = runtime.scopes.for_reading(where)
     with viewing(runtime.store.index(scope), scope) as view:
         return [view.item(row) for row in _oldest_first(view)]
+
+
+def history(runtime: Runtime, item_id: object, where: object) -> list[Result]:
+    """Return the versions of a fact, oldest first. Any other item is its own history."""
+    scope = runtime.scopes.for_reading(where)
+    with viewing(runtime.store.index(scope), scope) as view:
+        item = view.index.item(str(item_id))
+        if item is None or not scope.admits(item.scope):
+            return []
+        claims = {item.claim, *view.index.facts.rivals(item.claim)}
+        versions = [v for v in view.timeline.versions.values() if v.tellings[0].claim in claims]
+        versions.sort(key=lambda version: when(version.tellings[0]))
+        return [
+            view.item(view.index.rows[version.tellings[0].id])
+            | {"superseded_at": version.successor and when(version.successor)[0].isoformat()}
+            for version in versions or [Version([item], None)]
+        ]
 
 
 def list_categories(runtime: Runtime, where: object) -> list[Result]:

@@ -3,9 +3,10 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator
 
 from langchain_memu.models.chat import Ask
+from langchain_memu.models.parsing import Label
 from langchain_memu.retrieve.context import plain_line
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.runtime import Steps
@@ -22,7 +23,7 @@ _FALLBACK = "They were ranked by vectors and keywords."
 class Choice(BaseModel):
     """One candidate that the model chose."""
 
-    id: Annotated[str, Field(max_length=40), BeforeValidator(str)]
+    id: Label
     reason: str | None = None
 
 

@@ -1,25 +1,20 @@
 """One look at the index: the best categories, items and resources for a query."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from langchain_memu.models.calibration import Calibration
-from langchain_memu.ranking import signals
 from langchain_memu.ranking.corpus import Scores
-from langchain_memu.ranking.cues import Query
-from langchain_memu.ranking.evidence import Evidence, gather
-from langchain_memu.ranking.relevance import relevance
 from langchain_memu.ranking.selection import best
+from langchain_memu.retrieve.scoring import score
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.retrieve.state import Found
 from langchain_memu.store.view import Result, View, viewing
 
 # Categories and resources are scored by their best item among this many.
 _LEADING_ITEMS = 200
-_DAY_SECONDS = 86_400
 
 
 class Sizes(NamedTuple):
@@ -35,64 +30,47 @@ def search(run: Run, sizes: Sizes, members_of: Sequence[str] = ()) -> Found:
 
     With `members_of`, every third item is the next best of those categories.
     """
-    store, request = run.runtime.store, run.request
-    vector = store.embedder.query(run.query)
-    calibration = store.embedder.calibration
-    index = store.cached_index(request.scope) or store.index_near(vector, request.scope)
+    store, request, config = run.runtime.store, run.request, run.request.config
+    vector, calibration = store.embedder.query(run.query), store.embedder.calibration
+    now = request.as_of or run.runtime.now().astimezone(run.runtime.zone)
+    index = store.cached_index(request.scope) or store.index_near(vector[None], request.scope)
     with viewing(index, request.scope, request.as_of) as view:
         if not view.visible.any():
             return Found(categories=[], items=[], resources=[], confidence=0.0)
-        corpus, config = view.corpus, request.config
-        now = request.as_of or run.runtime.now().astimezone(run.runtime.zone)
-        query, cosines, evidence = read_evidence(view, run.query, vector, calibration, now)
-        ranked = relevance(corpus, view.visible, query, evidence)
-        scores = cosines if config.item.ranking == "similarity" else ranked.scores
-        if config.item.ranking == "salience":
-            age = ((now.timestamp() - corpus.said_at.values) / _DAY_SECONDS).astype(np.float32)
-            scores = signals.salience(
-                scores, np.ones_like(age), age, config.item.recency_decay_days
-            )
-        floor = -np.inf if config.min_score is None else config.min_score
+        scored = score(view, run.query, vector, calibration, now, config.item)
+        scores, floor = scored.scores, -np.inf if config.min_score is None else config.min_score
         eligible = view.visible & (scores >= floor)
-        rows = best(scores, eligible, max(_LEADING_ITEMS, sizes.items)).tolist()
-
-        def item(row: int) -> Result:
-            result = view.item(row) | {"score": float(scores[row])}
-            if config.explain:
-                is_cosine = config.item.ranking == "similarity"
-                parts = {"cosine": result["score"]} if is_cosine else ranked.explain(row)
-                if config.item.ranking == "salience":
-                    parts["salience"] = result["score"] - sum(parts.values())
-                result["signals"] = parts
-            return result
-
-        members = (
-            best(scores, eligible & view.in_categories(members_of), len(rows)).tolist()
-            if members_of
-            else []
-        )
+        shown = rows = best(scores, eligible, max(_LEADING_ITEMS, 2 * sizes.items)).tolist()
+        if members_of:
+            members = best(scores, eligible & view.in_categories(members_of), len(rows))
+            shown = _interleaved(rows, members.tolist())
         return Found(
             categories=_categories(view, scores, floor, sizes.categories),
-            items=[item(row) for row in _interleaved(rows, members)[: sizes.items]],
+            items=[
+                view.item(row)
+                | {"score": float(scores[row])}
+                | ({"signals": scored.explain(row)} if config.explain else {})
+                for row in islice(_distinct(view, shown), sizes.items)
+            ],
             resources=_resources(view, scores, rows, sizes.resources),
-            confidence=ranked.confidence,
+            confidence=scored.relevance.confidence,
         )
 
 
-def read_evidence(
-    view: View, text: str, vector: Scores, calibration: Calibration, now: datetime
-) -> tuple[Query, Scores, Evidence]:
-    """Read a query, and return it with each row's cosine and signals."""
-    query = Query.read(text, view.speakers(), now.date())
-    cosines = signals.cosines(view.corpus, vector)
-    similarity = calibration.similarity(cosines)
-    evidence = gather(view.corpus, view.visible, query, similarity, reads_cjk=calibration.reads_cjk)
-    return query, cosines, evidence
+def _distinct(view: View, rows: list[int]) -> Iterator[int]:
+    """Skip a fact whose source ranks higher, and a source whose fact does."""
+    said: set[str] = set()
+    covered: set[str] = set()
+    for row in rows:
+        item = view.corpus.item(row)
+        sources = {source for telling in view.tellings(row) for source in telling.sources}
+        if item.id not in covered and said.isdisjoint(sources):
+            said.add(item.id)
+            covered |= sources
+            yield row
 
 
 def _interleaved(rows: list[int], others: list[int]) -> list[int]:
-    if not others:
-        return rows
     members = iter(others)
     mixed: dict[int, None] = {}
     for place, row in enumerate(rows):

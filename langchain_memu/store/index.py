@@ -3,10 +3,13 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
+from langchain_memu.models.embedder import Vectors
 from langchain_memu.ranking.corpus import Column, Corpus
-from langchain_memu.records import Item, Record
+from langchain_memu.records import Forgotten, Item, Mark, Record, Summary
 from langchain_memu.scope import Scope
+from langchain_memu.store.facts import Facts
 from langchain_memu.store.rows import Stored
 
 _EMPTY_BYTES = 8_000
@@ -28,6 +31,10 @@ class Index:
             lambda: (Column("p"), Column("f"))
         )
         """For each category, its rows and how well each stands for it."""
+        self.is_fact = Column("?")
+        self.facts = Facts()
+        self.summaries: dict[str, Summary] = {}
+        self._forgotten: dict[str, dict[str, Forgotten]] = {}
         self._scope_numbers: dict[tuple[tuple[str, str], ...], int] = {}
 
     @property
@@ -44,9 +51,19 @@ class Index:
         """Return the item with an id, in any scope."""
         return self.corpus.item(self.rows[item_id]) if item_id in self.rows else None
 
-    def tail(self, resource_id: str, count: int) -> list[Item]:
-        """Return the last `count` verbatim items of a resource."""
-        return [self.corpus.item(row) for _, _, row in self.corpus.thread(resource_id)[-count:]]
+    def tail(self, resource_id: str, count: int) -> list[Mark]:
+        """Return the last `count` messages of a resource, forgotten ones included."""
+        items = (self.corpus.item(row) for _, _, row in self.corpus.thread(resource_id)[-count:])
+        marks = {item.id: Mark(item.position, item.id, item.digest) for item in items}
+        return sorted((self.forgotten(resource_id) | marks).values())[-count:]
+
+    def forgotten(self, resource_id: str) -> dict[str, Mark]:
+        """Return the forgotten messages of a resource, by id."""
+        return {mark.id: mark for note in self.notes(resource_id) for mark in note.marks}
+
+    def notes(self, resource_id: str) -> list[Forgotten]:
+        """Return the records that name a resource's forgotten messages."""
+        return list(self._forgotten.get(resource_id, {}).values())
 
     def apply(self, put: Iterable[Stored], delete: Iterable[str] = ()) -> None:
         """Remove, add and replace records in place."""
@@ -54,15 +71,31 @@ class Index:
             for record_id in delete:
                 self._remove(record_id)
             for record, vectors in put:
-                if self.records.get(record.id) == record:
-                    continue
-                self._remove(record.id)
-                self.records[record.id] = record
-                if isinstance(record, Item):
-                    self._file(record, self.corpus.add(record, vectors))
+                if (old := self.records.get(record.id)) != record:
+                    self._put(record, vectors, old)
+
+    def _put(self, record: Record, vectors: Vectors | None, old: Record | None) -> None:
+        if (
+            isinstance(old, Item)
+            and isinstance(record, Item)
+            and replace(old, extracted=record.extracted) == record
+        ):
+            self.corpus.replace(self.rows[record.id], record)
+        else:
+            self._remove(record.id)
+            if isinstance(record, Item):
+                self._file(record, self.corpus.add(record, vectors))
+            elif isinstance(record, Summary):
+                self.summaries[record.id] = record
+            elif isinstance(record, Forgotten):
+                self._forgotten.setdefault(record.resource_id, {})[record.id] = record
+        self.records[record.id] = record
 
     def _file(self, item: Item, row: int) -> None:
         self.rows[item.id] = row
+        self.is_fact.append(not item.is_verbatim)
+        if not item.is_verbatim:
+            self.facts.add(item)
         number = self._scope_numbers.setdefault(tuple(item.scope.items()), len(self.scopes))
         if number == len(self.scopes):
             self.scopes.append(item.scope)
@@ -73,6 +106,12 @@ class Index:
             fits.append(fit)
 
     def _remove(self, record_id: str) -> None:
-        self.records.pop(record_id, None)
-        if (row := self.rows.pop(record_id, None)) is not None:
-            self.corpus.remove(row)
+        record = self.records.pop(record_id, None)
+        if isinstance(record, Item):
+            self.corpus.remove(self.rows.pop(record_id))
+            if not record.is_verbatim:
+                self.facts.remove(record)
+        elif isinstance(record, Summary):
+            del self.summaries[record_id]
+        elif isinstance(record, Forgotten):
+            del self._forgotten[record.resource_id][record_id]

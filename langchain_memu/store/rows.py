@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from langchain_memu.models.embedder import Vectors
-from langchain_memu.records import RECORD, Item, Record
+from langchain_memu.records import RECORD, Entry, Forgotten, Item, Record, Resource
 from langchain_memu.scope import Filter
+from langchain_memu.text import digest
 
 GONE = "gone"
 PENDING = "pending"
@@ -26,6 +27,7 @@ Metadata = dict[str, Any]
 
 # Chroma Cloud takes 16,384 bytes a document, and a character takes up to four.
 _DOCUMENT_CHARS = 4000
+_NAMESPACE_DEPTH = 4
 
 
 @dataclass(slots=True)
@@ -109,7 +111,21 @@ def matching(scope: Filter | None = None, **equal: Any) -> Metadata | None:
     return {"$and": clauses} if len(clauses) > 1 else next(iter(clauses), None)
 
 
+def under_namespace(prefix: tuple[str, ...]) -> Metadata:
+    """Return metadata that every entry under `prefix` has. For a long prefix, others have too."""
+    prefix = prefix[:_NAMESPACE_DEPTH]
+    return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
+
+
 def _searchable(record: Record) -> Metadata:
     metadata: Metadata = {f"scope.{field}": value for field, value in record.scope.items()}
-    metadata["resource"] = record.resource_id if isinstance(record, Item) else record.id
+    if isinstance(record, Resource):
+        metadata["resource"] = record.id
+    elif isinstance(record, Item | Forgotten):
+        metadata["resource"] = record.resource_id
+    if isinstance(record, Item) and not record.is_verbatim:
+        metadata |= {"fact": True, "linked": bool(record.conflicts) or record.claim != record.id}
+    if isinstance(record, Entry):
+        for depth in range(1, _NAMESPACE_DEPTH + 1):
+            metadata |= under_namespace(record.namespace[:depth])
     return metadata

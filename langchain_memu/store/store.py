@@ -18,12 +18,12 @@ from langchain_memu.store.connection import Connection
 from langchain_memu.store.index import Index
 from langchain_memu.store.ledger import Ledger
 from langchain_memu.store.rows import PART_MARK, Stored, matching
+from langchain_memu.store.shelves import memory_shelf, shelf_of
 from langchain_memu.store.signature import Signature
-from langchain_memu.store.table import Table
-from langchain_memu.text import digest
+from langchain_memu.store.table import Table, batches
 
 _MOST_OWNERS_INDEXED = 8
-_NEAREST = 300
+_NEAREST = 299
 
 _directories: dict[tuple[int, Path], "Store"] = {}
 # Reentrant, because the garbage collector may release a store while another is being opened.
@@ -107,7 +107,7 @@ class Store:
     def writing(self, scope: Scope) -> AbstractContextManager[None]:
         """Hold off this process's other writers for one owner, to read and then commit."""
         self.connection.check_usable()
-        return self.cache.locked([_shelf(scope[self.connection.owner_field])])
+        return self.cache.locked([memory_shelf(scope[self.connection.owner_field])])
 
     def commit(self, put: Sequence[Stored] = (), delete: Sequence[Record] = ()) -> None:
         """Write and remove records, as `Ledger.commit` describes."""
@@ -136,32 +136,50 @@ class Store:
         owners = scope.values(self.connection.owner_field)
         if owners is None or len(owners) > _MOST_OWNERS_INDEXED:
             return None
-        return self.cache.get(tuple(sorted(map(_shelf, owners))))
+        return self.cache.get(tuple(sorted(map(memory_shelf, owners))))
 
-    def index(self, scope: Filter, **equal: Any) -> Index:
-        """Return an index that has at least the scope's records with the given metadata.
+    def forgotten(self, scope: Filter, **equal: Any) -> Iterator[Stored]:
+        """Yield the `Forgotten` records of a scope, which `scan` finds only for `ALL_SCOPES`."""
+        return self.scan(scope.masked(), kind="forgotten", **equal)
+
+    def index(self, scope: Filter, resources: list[str] | None = None, **equal: Any) -> Index:
+        """Return an index with at least the scope's items of some resources, or with some metadata.
 
         It is for looking records up. One that is not cached has no vectors to rank by.
         """
         if (index := self.cached_index(scope)) is None:
             index = Index()
-            for stored in self.scan(scope, **equal):
-                index.apply([stored])
+            parts = (
+                [{}] if resources is None else [{"resource": r} for r in batches(resources, 100)]
+            )
+            for part in parts:
+                index.apply(self.scan(scope, kind=["item", "resource"], **part, **equal))
+                index.apply(self.forgotten(scope, **part))
+            self._add_context(index, vectors=False)
         return index
 
-    def index_near(self, vector: Vectors, scope: Filter) -> Index:
-        """Index only the items that Chroma's own filtered search finds nearest to `vector`."""
-        index = Index()
-        if self._signature.size:
-            rows = self.ledger.table.nearest(vector, matching(scope, kind="item"), _NEAREST)
-            found = self.get((row.partition(PART_MARK)[0] for row in rows), scope, vectors=True)
-            sources = {item.resource_id for item, _ in found if isinstance(item, Item)}
-            index.apply(found + self.get(sources, scope))
+    def index_near(self, vectors: Vectors, scope: Filter, **equal: Any) -> Index:
+        """Index only the items that Chroma's own filtered search finds nearest to `vectors`."""
+        index, where = Index(), matching(scope, kind="item", **equal)
+        for vector in vectors if self._signature.size else ():
+            rows = self.ledger.table.nearest(vector, where, _NEAREST // len(vectors) + 1)
+            index.apply(
+                self.get((row.partition(PART_MARK)[0] for row in rows), scope, vectors=True)
+            )
+        self._add_context(index, vectors=True)
         return index
+
+    def _add_context(self, index: Index, *, vectors: bool) -> None:
+        """Add to part of a shelf what is needed to describe it and tell which facts are current."""
+        items = [record for record in index.records.values() if isinstance(record, Item)]
+        for shelves in batches({self._shelf_of(item) for item in items}, _MOST_OWNERS_INDEXED**2):
+            linked = list(self.scan(Filter(), vectors=vectors, shelf=shelves, linked=True))
+            facts = [fact for fact, _ in linked if isinstance(fact, Item)]
+            claims = {claim for fact in facts for claim in (fact.claim, *fact.conflicts)}
+            index.apply(linked + self.ledger.get(claims, vectors=vectors))
+            index.apply(self.scan(Filter(), shelf=shelves, kind="summary"))
+        resources = {r.resource_id for r in index.records.values() if isinstance(r, Item)}
+        index.apply(self.ledger.get(resources - index.records.keys()))
 
     def _shelf_of(self, record: Record) -> str:
-        return _shelf(record.scope[self.connection.owner_field])
-
-
-def _shelf(owner: str) -> str:
-    return digest("memory", owner)
+        return shelf_of(record, self.connection.owner_field)

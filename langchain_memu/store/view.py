@@ -10,16 +10,17 @@ import numpy as np
 
 from langchain_memu.ranking.corpus import Mask, Rows
 from langchain_memu.ranking.selection import best
-from langchain_memu.records import Item, Resource
+from langchain_memu.records import Item, Resource, Written
 from langchain_memu.scope import Filter
 from langchain_memu.store.index import Index
 from langchain_memu.text import clip, digest
 
 Result = dict[str, Any]
 
+SUMMARY_TOKENS = 200
+CAPTION_TOKENS = 50
 _SUMMARY_ITEMS = 4
 _SUMMARY_ITEM_TOKENS = 50
-_CAPTION_TOKENS = 40
 _EXCERPT_ITEM_TOKENS = 100
 
 
@@ -38,6 +39,7 @@ class View:
         self.corpus = index.corpus
         self._scope = scope
         self._as_of = as_of
+        self.timeline = index.facts.timeline(scope, as_of)
 
     @cached_property
     def visible(self) -> Mask:
@@ -49,7 +51,25 @@ class View:
             visible &= admitted[index.scope_of.values]
         if self._as_of is not None:
             visible &= self.corpus.said_at.values <= self._as_of.timestamp()
+        visible[self.rows_of(self.timeline.hidden)] = False
         return visible
+
+    @cached_property
+    def outdated(self) -> Mask:
+        """Which rows are messages that a superseded fact was taken from."""
+        outdated = np.zeros(len(self.corpus), bool)
+        outdated[self.rows_of(self.timeline.outdated)] = True
+        return outdated
+
+    def rows_of(self, ids: Iterable[str]) -> list[int]:
+        """Return the rows of those of the items that the index has."""
+        return [self.index.rows[item_id] for item_id in ids if item_id in self.index.rows]
+
+    def tellings(self, row: int) -> list[Item]:
+        """Return each time that the fact in `row` was said, or else just the item."""
+        item = self.corpus.item(row)
+        version = self.timeline.versions.get(item.id)
+        return version.tellings if version else [item]
 
     def speakers(self) -> list[str]:
         """Return the names of those who speak here."""
@@ -60,7 +80,8 @@ class View:
 
     def item(self, row: int) -> Result:
         """Describe the item in `row`."""
-        item = self.corpus.item(row)
+        item, tellings = self.corpus.item(row), self.tellings(row)
+        version = self.timeline.versions.get(item.id)
         return {
             "id": item.id,
             "memory_type": item.memory_type,
@@ -68,10 +89,14 @@ class View:
             "speaker": item.speaker,
             "said_at": item.said_at.isoformat(),
             "happened_at": item.happened_at.isoformat() if item.happened_at else None,
-            "message_ids": list(item.message_ids),
+            "message_ids": list(
+                dict.fromkeys(id_ for told in tellings for id_ in told.message_ids)
+            ),
             "resource_id": item.resource_id,
             "categories": list(item.categories),
             "scope": dict(item.scope),
+            "reinforcement_count": version.count if version else 1,
+            "outdated": bool(version and version.successor) or item.id in self.timeline.outdated,
         }
 
     @cached_property
@@ -89,38 +114,56 @@ class View:
         return mask
 
     def category(self, name: str) -> Result:
-        """Describe a category. Its summary quotes the few items that stand for it best."""
+        """Describe a category, by a model's summaries if any is wholly inside the scope."""
+        written = [
+            summary.written
+            for summary in self.index.summaries.values()
+            if summary.name == name and self._scope.admits(summary.scope)
+        ]
+        texts = [w.text for w in sorted(written, key=lambda w: w.said_at) if self._is_known(w)]
+        summary = clip("\n".join(reversed(texts)), 2 * SUMMARY_TOKENS) or self._quotes(name)
+        return {"id": digest("category", name), "name": name, "summary": summary}
+
+    def _is_known(self, written: Written) -> bool:
+        return self._as_of is None or written.said_at <= self._as_of
+
+    def _quotes(self, name: str) -> str:
+        """Summarise a category by quoting the few items that stand for it best."""
         rows, fits = (column.values for column in self.index.members[name])
-        chosen = rows[best(fits, self.visible[rows], 3 * _SUMMARY_ITEMS)]
-        items = [self.corpus.item(row) for row in chosen]
-        quotes = list(dict.fromkeys(_quote(item, _SUMMARY_ITEM_TOKENS) for item in items))
-        return {
-            "id": digest("category", name),
-            "name": name,
-            "summary": "\n".join(quotes[:_SUMMARY_ITEMS]),
-        }
+        chosen = rows[best(fits, self.visible[rows] & ~self.outdated[rows], 3 * _SUMMARY_ITEMS)]
+        quotes = list(dict.fromkeys(self._quote(row, _SUMMARY_ITEM_TOKENS) for row in chosen))
+        return "\n".join(quotes[:_SUMMARY_ITEMS])
 
     def resource(self, row: int) -> Result:
         """Describe the resource of the item in `row`, with an excerpt around that item."""
         corpus, item = self.corpus, self.corpus.item(row)
         resource = self.index.records.get(item.resource_id)
-        thread = corpus.thread(item.resource_id)
-        first = next((other for _, _, other in thread if self.visible[other]), row)
-        around = [corpus.before.values[row], row, corpus.after.values[row]]
-        said = [corpus.item(other) for other in around if other >= 0 and self.visible[other]]
-        known = resource if isinstance(resource, Resource) else None
+        if not isinstance(resource, Resource):  # Another process is forgetting it.
+            resource = Resource(id=item.resource_id, scope=item.scope, modality="conversation")
+        centre = next(iter(self.rows_of(item.sources)), row)
+        around = [corpus.before.values[centre], centre, corpus.after.values[centre]]
+        if resource.caption and self._is_known(resource.caption):
+            caption = resource.caption.text
+        else:
+            thread = corpus.thread(resource.id)
+            first = next((other for _, _, other in thread if self.visible[other]), row)
+            caption = self._quote(first, CAPTION_TOKENS)
         return {
-            "id": item.resource_id,
-            "modality": known.modality if known else "conversation",
-            "conversation_id": known.conversation_id if known else None,
-            "url": known.url if known else None,
-            "caption": _quote(corpus.item(first), _CAPTION_TOKENS),
-            "excerpt": "\n".join(_quote(line, _EXCERPT_ITEM_TOKENS) for line in said),
+            "id": resource.id,
+            "modality": resource.modality,
+            "conversation_id": resource.conversation_id,
+            "url": resource.url,
+            "caption": caption,
+            "excerpt": "\n".join(
+                self._quote(other, _EXCERPT_ITEM_TOKENS)
+                for other in around
+                if other >= 0 and self.visible[other]
+            ),
             "said_at": item.said_at.isoformat(),
             "scope": dict(item.scope),
         }
 
-
-def _quote(item: Item, tokens: int) -> str:
-    text = " ".join(clip(item.text, tokens).split())
-    return f"{item.speaker}: {text}" if item.memory_type == "message" else text
+    def _quote(self, row: int, tokens: int) -> str:
+        item = self.corpus.item(row)
+        text = " ".join(clip(item.text, tokens).split()) + " (outdated)" * bool(self.outdated[row])
+        return f"{item.speaker}: {text}" if item.memory_type == "message" else text

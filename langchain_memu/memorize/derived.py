@@ -1,0 +1,57 @@
+"""What has to go with an item when it is forgotten or its text changes."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from langchain_memu.records import Item, Record, Resource
+from langchain_memu.store.facts import summary_id
+from langchain_memu.store.index import Index
+from langchain_memu.store.rows import Stored
+
+
+class Fallout:
+    """The facts, summaries and captions that were made from some items."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
+        self._summaries: dict[str, Record] = {}
+        self.facts: dict[str, Item] = {}
+        self.uncaptioned: dict[str, Resource] = {}
+
+    @classmethod
+    def of_changing(cls, index: Index, items: Iterable[Item]) -> "Fallout":
+        """Collect everything derived from `items`. The caller holds the index's lock."""
+        fallout, items = cls(index), list(items)
+        for item in items:
+            fallout.facts |= index.facts.find("source", item.id)
+        facts = [*fallout.facts.values(), *(item for item in items if not item.is_verbatim)]
+        fallout.drop_summaries(facts)
+        for fact in facts:
+            resource = index.records.get(fact.resource_id)
+            if isinstance(resource, Resource) and resource.caption:
+                fallout.uncaptioned[resource.id] = replace(resource, caption=None)
+        return fallout
+
+    def drop_summaries(self, facts: Iterable[Item]) -> None:
+        """Add the summaries that `facts`, or the facts that they conflict with, are part of."""
+        for key in summaries_touched(self._index, facts):
+            if key in self._index.summaries:
+                self._summaries[key] = self._index.summaries[key]
+
+    @property
+    def put(self) -> list[Stored]:
+        """The resources, without their captions."""
+        return [Stored(resource) for resource in self.uncaptioned.values()]
+
+    @property
+    def delete(self) -> list[Record]:
+        """The summaries and then the facts, so that a stopped run can find the rest again."""
+        return [*self._summaries.values(), *self.facts.values()]
+
+
+def summaries_touched(index: Index, facts: Iterable[Item]) -> dict[str, str]:
+    """Return the id and category of each summary that `facts` or their rivals feed."""
+    facts = list(facts)
+    claims = {claim for f in facts for claim in (*f.conflicts, *index.facts.rivals(f.claim))}
+    facts += [rival for claim in claims for rival in index.facts.find("claim", claim).values()]
+    return {summary_id(fact.scope, name): name for fact in facts for name in fact.categories}

@@ -1,0 +1,163 @@
+"""Relating new facts to known ones, and storing them. A model only links; it deletes nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice, zip_longest
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel
+
+from langchain_memu.memorize.derived import Fallout
+from langchain_memu.memorize.extract import RETRY
+from langchain_memu.memorize.state import Piece, State
+from langchain_memu.models.chat import Ask
+from langchain_memu.models.parsing import Label, Labels
+from langchain_memu.ranking import signals
+from langchain_memu.ranking.selection import best
+from langchain_memu.records import Item
+from langchain_memu.runtime import Meter, Runtime, Steps, Update
+from langchain_memu.scope import Filter, across_sessions
+from langchain_memu.store.facts import Facts
+from langchain_memu.store.index import Index
+from langchain_memu.store.rows import Stored
+from langchain_memu.store.view import viewing
+
+_FEWEST_SHOWN = 30
+_SHOWN_PER_FACT = 4
+_MOST_SHOWN = 120
+_ATTEMPTS = 3
+
+
+class Decision(BaseModel):
+    """How one new fact relates to others."""
+
+    id: Label
+    same_as: Label | None = None
+    conflicts_with: Labels = []
+
+
+class Decisions(BaseModel):
+    """The model's reply."""
+
+    decisions: list[Decision]
+
+
+def reconcile_facts(runtime: Runtime, state: State) -> Steps[Update]:
+    """Store the window's facts, and mark its messages as read, in one write."""
+    done, facts, meter = state["done"], state["facts"], Meter()
+    failure = {"done": done + 1, "failed": [*state["failed"], done], "warnings": meter.warnings}
+    if facts is None:
+        return failure
+    new = [fact for fact, _ in facts if isinstance(fact, Item)]
+    index, known = _related(runtime, state, facts)
+    # No lock is held while the model thinks, so another writer may add a fact that it should see.
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        labels = {f"k{n}": fact for n, fact in enumerate(known, 1)}
+        labels |= {f"n{n}": fact for n, fact in enumerate(new, 1)}
+        decisions = yield from _decide(runtime, meter, index, labels, len(new))
+        if decisions is None:
+            return failure
+        with runtime.store.writing(state["scope"]):
+            shown = {fact.id for fact in known}
+            index, known = _related(runtime, state, facts)
+            if not attempts_left or shown.issuperset(fact.id for fact in known):
+                written = _commit(runtime, state, index, labels, decisions)
+                break
+    return {"done": done + 1, "written": written, "facts": None}
+
+
+def _related(runtime: Runtime, state: State, facts: list[Stored]) -> tuple[Index, list[Item]]:
+    """Return an index, and the current facts of the same user and agent nearest the new ones."""
+    if not facts:
+        return Index(), []
+    store, group = runtime.store, across_sessions(state["scope"])
+    scope = Filter.exactly(group)
+    vectors = np.array([vectors[0] for _, vectors in facts if vectors is not None])
+    index = store.cached_index(scope) or store.index_near(vectors, scope, fact=True)
+    count = min(max(_FEWEST_SHOWN, _SHOWN_PER_FACT * len(facts)), _MOST_SHOWN)
+    with viewing(index, scope) as view:
+        # The scope also admits other agents' facts, if it names no agent.
+        among = view.visible & index.is_fact.values
+        among &= np.array([across_sessions(s) == group for s in index.scopes], bool)[
+            index.scope_of.values
+        ]
+        if not among.any():
+            return index, []
+        nearest = [best(signals.cosines(view.corpus, v), among, count).tolist() for v in vectors]
+        rows = dict.fromkeys(row for rank in zip_longest(*nearest) for row in rank)
+        return index, [view.corpus.item(row) for row in islice(rows, count)]
+
+
+def _decide(
+    runtime: Runtime, meter: Meter, index: Index, labels: dict[str, Item], new_count: int
+) -> Steps[dict[str, Decision] | None]:
+    with index.lock:
+        all_repeat = all(index.facts.twin(f) for label, f in labels.items() if label[0] == "n")
+    if not new_count or len(labels) == 1 or all_repeat:
+        return {}
+    data = {"known": list(_shown(labels, "k")), "new": list(_shown(labels, "n"))}
+    reply = yield from meter.ask(
+        Ask("reconcile", runtime.prompts.reconcile, data, Decisions), RETRY
+    )
+    return reply and {decision.id: decision for decision in reply.decisions}
+
+
+def _shown(labels: dict[str, Item], prefix: str) -> Iterator[dict[str, Any]]:
+    for label, fact in labels.items():
+        if label.startswith(prefix):
+            dated = {"date": fact.happened_at.isoformat()} if fact.happened_at else {}
+            yield {"id": label, "speaker": fact.speaker, "text": fact.text, **dated}
+
+
+def _linked(known: Facts, labels: dict[str, Item], decisions: dict[str, Decision]) -> list[Item]:
+    """Give each new fact its claim and its conflicts. Ids that were not shown are ignored."""
+    batch, facts, new = Facts(), dict(labels), [label for label in labels if label[0] == "n"]
+    for label in new:
+        fact, decision = facts[label], decisions.get(label, Decision(id=label))
+        same = None if decision.same_as in decision.conflicts_with else decision.same_as
+        twin = known.twin(fact) or batch.twin(fact) or facts.get(same or label, fact)
+        facts[label] = replace(fact, claim=twin.claim)
+        batch.add(facts[label])
+    for arrival, label in enumerate(new, known.last_arrival + 1):
+        fact, named = facts[label], decisions[label].conflicts_with if label in decisions else []
+        claims = {facts[other].claim for other in named if other in facts} - {fact.claim}
+        # Conflicts are inherited, so that forgetting the middle of a chain does not break it.
+        claims |= {rival for c in claims for rival in (*known.rivals(c), *batch.rivals(c))}
+        facts[label] = replace(
+            fact, conflicts=tuple(sorted(claims - {fact.claim})), arrival=arrival
+        )
+        batch.add(facts[label])
+    return [facts[label] for label in new]
+
+
+def _commit(
+    runtime: Runtime,
+    state: State,
+    index: Index,
+    labels: dict[str, Item],
+    decisions: dict[str, Decision],
+) -> list[str]:
+    store, window = runtime.store, state["windows"][state["done"]]
+    unread = _still_unread(runtime, window)
+    vectors = {fact.id: vectors for fact, vectors in state["facts"] or ()}
+    with index.lock:
+        facts = _linked(index.facts, labels, decisions)
+        facts = [f for f in facts if f.id not in index.records and unread.issuperset(f.sources)]
+        fallout = Fallout(index)
+        fallout.drop_summaries(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
+    incomplete = {piece.item.id for number in state["failed"] for piece in state["windows"][number]}
+    read = {piece.item.id for piece in window if piece.is_last} & unread - incomplete
+    put = [Stored(fact, vectors[fact.id]) for fact in facts]
+    store.commit(put + store.revised({i: {"extracted": True} for i in read}), fallout.delete)
+    return [fact.id for fact in facts]
+
+
+def _still_unread(runtime: Runtime, window: list[Piece]) -> set[str]:
+    """Return the window's items that nobody has read, edited or forgotten meanwhile."""
+    texts = {piece.item.id: piece.item.text for piece in window}
+    return {
+        item.id
+        for item, _ in runtime.store.get(texts, Filter())
+        if isinstance(item, Item) and not item.extracted and item.text == texts[item.id]
+    }

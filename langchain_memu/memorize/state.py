@@ -1,0 +1,69 @@
+"""What flows through the memorize graph."""
+
+import operator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, NamedTuple, TypedDict
+
+from langchain_memu.records import Item
+from langchain_memu.scope import Scope
+from langchain_memu.sources.source import Source
+from langchain_memu.store.rows import Stored
+from langchain_memu.store.view import Result
+
+
+class Arguments(NamedTuple):
+    """The arguments of `memorize`, not yet checked."""
+
+    messages: object
+    user: object
+    conversation_id: object
+    at: object
+    resource_url: object
+    modality: object
+    progress: bool
+
+
+class Input(TypedDict):
+    """The input of the graph."""
+
+    arguments: Arguments
+
+
+class Output(TypedDict):
+    """The result of `memorize`."""
+
+    resource: Result | None
+    items: list[Result]
+    categories: list[Result]
+    warnings: Annotated[list[str], operator.add]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A message or passage, or as much of a long one as a window holds."""
+
+    item: Item
+    text: str
+    is_last: bool
+    before: Item | None
+    """The message that it replies to, if that is not read for facts itself."""
+
+
+class State(Input, Output):
+    """The input, the output so far, and what the nodes tell each other."""
+
+    scope: Scope
+    at: datetime
+    sources: list[Source]
+    resource_ids: list[str]
+    item_ids: list[str]
+    """The item of every message in the call, whether it is new or was there already."""
+    written: Annotated[list[str], operator.add]
+    windows: list[list[Piece]]
+    done: int
+    """How many of the windows have been dealt with."""
+    facts: list[Stored] | None
+    """The facts of the current window, or `None` if the model failed on it."""
+    failed: list[int]
+    """The numbers of the windows that a repeat of the call has to read again."""

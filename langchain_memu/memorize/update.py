@@ -1,0 +1,42 @@
+"""Correcting the text of an item."""
+
+from dataclasses import replace
+
+from langchain_memu.errors import InputError, ScopeError
+from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.derived import Fallout
+from langchain_memu.messages import parse_message
+from langchain_memu.records import Item
+from langchain_memu.runtime import Runtime
+from langchain_memu.scope import ALL_SCOPES, Filter
+from langchain_memu.store.view import Result, viewing
+
+
+def update_item(runtime: Runtime, item_id: object, where: object, summary: object) -> Result:
+    """Replace an item's text, and drop what was derived from the old one."""
+    if where is ALL_SCOPES:
+        raise ScopeError("ALL_SCOPES only reads. Name the user whose item is to be changed.")
+    store, scope = runtime.store, runtime.scopes.for_reading(where)
+    message = (
+        parse_message(summary, runtime.zone, "The summary") if isinstance(summary, str) else None
+    )
+    if message is None:
+        raise InputError("summary must be text that is not blank. To remove an item, use forget.")
+    with viewing(store.index(scope), scope) as view:
+        owned = _found(view.index.item(str(item_id)), scope, item_id).scope
+    owner = Filter.exactly({runtime.scopes.owner: owned[runtime.scopes.owner]})
+    with store.writing(owned):
+        with viewing(store.index(owner), scope) as view:
+            item = _found(view.index.item(str(item_id)), scope, item_id)
+            tellings = view.tellings(view.index.rows[item.id])
+            fallout = Fallout.of_changing(view.index, tellings)
+        changed = [replace(t, text=message.text, categories={}, extracted=False) for t in tellings]
+        store.commit(embedded(runtime, changed) + fallout.put, fallout.delete)
+        with viewing(store.index(owner, [item.resource_id]), scope) as view:
+            return view.item(view.index.rows[item.id])
+
+
+def _found(item: Item | None, scope: Filter, item_id: object) -> Item:
+    if item is None or not scope.admits(item.scope):
+        raise InputError(f"There is no item {item_id!r:.80} in this scope. See list_items for ids.")
+    return item

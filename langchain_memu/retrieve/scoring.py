@@ -1,0 +1,78 @@
+"""Scoring the rows of a view in the way that a request asks for."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from langchain_memu.config import ItemConfig
+from langchain_memu.models.calibration import Calibration
+from langchain_memu.ranking import signals
+from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.cues import Query
+from langchain_memu.ranking.evidence import Evidence, gather
+from langchain_memu.ranking.relevance import Relevance, relevance
+from langchain_memu.store.view import View
+
+_DAY_SECONDS = 86_400
+# An outdated message stays findable, below the fact that replaced it.
+_OUTDATED_SHARE = np.float32(0.6)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A score for every row, and the relevance that it started from."""
+
+    scores: Scores
+    relevance: Relevance
+    ranking: str
+
+    def explain(self, row: int) -> dict[str, float]:
+        """Return parts that add up to a row's score."""
+        score = float(self.scores[row])
+        if self.ranking == "similarity":
+            return {"cosine": score}
+        parts = self.relevance.explain(row)
+        if change := score - float(self.relevance.scores[row]):
+            parts["salience" if self.ranking == "salience" else "outdated"] = change
+        return parts
+
+
+def score(
+    view: View,
+    text: str,
+    vector: Scores,
+    calibration: Calibration,
+    now: datetime,
+    config: ItemConfig,
+) -> Scored:
+    """Score every row against a query."""
+    query, cosines, evidence = read_evidence(view, text, vector, calibration, now)
+    ranked = relevance(view.corpus, view.visible, query, evidence)
+    scores = ranked.scores
+    if view.timeline.outdated:
+        scores = np.where(view.outdated, np.minimum(scores, _OUTDATED_SHARE * scores), scores)
+    if config.ranking == "salience":
+        scores = _salience(view, scores, now, config.recency_decay_days)
+    return Scored(cosines if config.ranking == "similarity" else scores, ranked, config.ranking)
+
+
+def read_evidence(
+    view: View, text: str, vector: Scores, calibration: Calibration, now: datetime
+) -> tuple[Query, Scores, Evidence]:
+    """Read a query, and return it with each row's cosine and signals."""
+    query = Query.read(text, view.speakers(), now.date())
+    cosines = signals.cosines(view.corpus, vector)
+    similarity = calibration.similarity(cosines)
+    evidence = gather(view.corpus, view.visible, query, similarity, reads_cjk=calibration.reads_cjk)
+    return query, cosines, evidence
+
+
+def _salience(view: View, scores: Scores, now: datetime, half_life: float) -> Scores:
+    last_said, repeats = view.corpus.said_at.values.copy(), np.ones_like(scores)
+    for item_id, version in view.timeline.versions.items():
+        row = view.index.rows[item_id]
+        repeats[row] = version.count
+        last_said[row] = max(telling.said_at for telling in version.tellings).timestamp()
+    age = ((now.timestamp() - last_said) / _DAY_SECONDS).astype(np.float32)
+    return signals.salience(scores, repeats, age, half_life)
