@@ -100,7 +100,7 @@ def _decide(
     reply = yield from meter.ask(
         Ask("reconcile", runtime.prompts.reconcile, data, Decisions), RETRY
     )
-    return reply and {decision.id: decision for decision in reply.decisions}
+    return None if reply is None else {decision.id: decision for decision in reply.decisions}
 
 
 def _shown(labels: dict[str, Item], prefix: str) -> Iterator[dict[str, Any]]:

@@ -39,7 +39,8 @@ def share_of_best(scores: Scores, visible: Mask) -> Scores:
 
 def of_neighbour(scores: Scores, link: Rows) -> Scores:
     """The score of the row that `link` names for each row, or 0 where it names none."""
-    return np.asarray(np.append(scores, np.float32(0))[link])
+    padded: Scores = np.append(scores, np.float32(0))
+    return padded[link]
 
 
 def best_in_group(scores: Scores, group: Rows) -> Scores:

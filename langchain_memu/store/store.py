@@ -149,7 +149,7 @@ class Store:
         """
         if (index := self.cached_index(scope)) is None:
             index = Index()
-            parts = (
+            parts: list[dict[str, Any]] = (
                 [{}] if resources is None else [{"resource": r} for r in batches(resources, 100)]
             )
             for part in parts:
