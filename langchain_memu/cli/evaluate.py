@@ -86,6 +86,8 @@ def evaluate(
         raise click.UsageError("--method llm needs a model to rank with. Pass --memory-llm.")
     if output and not os.access(output if output.exists() else output.parent, os.W_OK):
         raise click.UsageError(f"Cannot write {output}. Check that its folder exists.")
+    if output and options.data and output.resolve() == options.data.resolve():
+        raise click.UsageError(f"{output} is the data set. Give --output another name.")
     from langchain_memu.evaluation.tables import table
 
     endpoint: dict[str, Any] = {

@@ -3,6 +3,7 @@
 import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -73,6 +74,10 @@ def _factory(name: str) -> Any:
         factory = resolve_name(name)
     except (ImportError, AttributeError, ValueError) as error:
         raise ConfigError(f"Could not import the memory {name!r}: {error}.") from error
-    if not callable(factory):
-        raise ConfigError(f"{name} must be a class or a function that makes a BaseMemory.")
+    try:
+        signature(factory).bind()
+    except (TypeError, ValueError):
+        raise ConfigError(
+            f"{name} must be a class or function that makes a BaseMemory from no arguments."
+        ) from None
     return factory
