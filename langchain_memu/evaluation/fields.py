@@ -1,10 +1,11 @@
 """Checking a data set's records, with errors that name the record and the field."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError
 
 from langchain_memu.errors import InputError, explain
 from langchain_memu.text import well_formed
@@ -13,15 +14,23 @@ T = TypeVar("T")
 
 
 def _spelled(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a value")
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return str(value) if type(value) in (int, float) else value
 
 
+def _filled(text: str) -> str:
+    if not text.strip():
+        raise ValueError("it is blank")
+    return text.strip()
+
+
 Text = Annotated[str, BeforeValidator(_spelled), AfterValidator(well_formed)]
 """Text, or a number as text."""
 
-Filled = Annotated[Text, AfterValidator(str.strip), Field(min_length=1)]
+Filled = Annotated[Text, AfterValidator(_filled)]
 """Text that is not blank."""
 
 

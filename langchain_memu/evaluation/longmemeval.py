@@ -3,20 +3,21 @@
 import re
 from collections import Counter
 from datetime import UTC, datetime
+from typing import Annotated
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
 from langchain_memu.errors import InputError
 from langchain_memu.evaluation.fields import Filled, Text, checked
 from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
-from langchain_memu.messages import Role
+from langchain_memu.messages import ROLES, Role
 from langchain_memu.times import parse_time
 
 _WEEKDAY = re.compile(r"\(\w+\)")
 
 
 class _Turn(BaseModel):
-    role: Role
+    role: Annotated[Role, BeforeValidator(lambda role: ROLES.get(str(role).strip().lower()))]
     content: Text
     has_answer: bool | None = None
 

@@ -1,6 +1,7 @@
 import json
 import os
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -67,6 +68,12 @@ def test_longmemeval_is_sorted_and_keeps_roles_evidence_and_the_date_of_asking(t
     assert abstention.qa_pairs[0].unanswerable
 
 
+def test_a_role_may_be_spelled_as_in_any_other_message(tmp_path):
+    record = changed(longmemeval(), ("haystack_sessions", 0, 1, "role"), " AI")
+    [sample] = load_dataset("longmemeval", saved(tmp_path, record))
+    assert sample.sessions[-1].messages[1].role == "assistant"
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gb18030"])
 def test_json_lines_in_any_usual_encoding_read_as_the_list_does(tmp_path, encoding):
     records = [locomo("a"), locomo("b")]
@@ -90,6 +97,7 @@ def test_json_lines_in_any_usual_encoding_read_as_the_list_does(tmp_path, encodi
         ("longmemeval", ("haystack_dates", 1), "soon", "haystack_dates.1"),
         ("longmemeval", ("haystack_sessions", 0, 1, "role"), "cat", "haystack_sessions.0.1.role"),
         ("longmemeval", ("answer",), None, "answer"),
+        ("longmemeval", ("answer",), float("nan"), "answer: nan"),
     ],
 )
 def test_a_malformed_file_names_the_record_and_field(tmp_path, name, path, value, named):
@@ -141,8 +149,7 @@ def test_any_damage_gives_a_sound_sample_or_an_input_error(tmp_path, name, data)
 
 @pytest.mark.skipif("LOCOMO_FILE" not in os.environ, reason="LOCOMO_FILE names no copy of LoCoMo")
 def test_the_published_locomo_loses_no_question_or_turn():
-    with open(os.environ["LOCOMO_FILE"], encoding="utf-8") as file:  # noqa: PTH123
-        text = file.read()
+    text = Path(os.environ["LOCOMO_FILE"]).read_text("utf-8")
     samples = load_dataset("locomo", os.environ["LOCOMO_FILE"])
     assert sum(len(sample.qa_pairs) for sample in samples) == text.count('"category":')
     assert sum(1 for sample in samples for _ in sample.turns()) == text.count('"dia_id":')

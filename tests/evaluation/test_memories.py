@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import pytest
 from langchain_chroma import Chroma
 from pydantic import BaseModel
@@ -7,7 +9,10 @@ from langchain_memu.evaluation import (
     BaseAgent,
     FullContextMemory,
     RetrieverMemory,
+    Sample,
     ServiceMemory,
+    Session,
+    Turn,
     evaluate_retrieval,
     load_dataset,
     run_eval,
@@ -102,6 +107,16 @@ def test_evidence_dated_after_the_question_is_not_hidden(service, tmp_path):
     metrics = evaluate_retrieval(samples, ServiceMemory(service), k=1)
     assert metrics["overall"]["recall@1"]["mean"] == 1
     assert "assistant" in {item["speaker"] for item in service.list_items(ALL_SCOPES)}
+
+
+def test_last_week_is_read_from_the_date_of_asking(service):
+    sessions = [
+        Session(id_, datetime(2021, 1, day, tzinfo=UTC), [Turn(id_, "I baked bread.")])
+        for id_, day in {"first": 6, "second": 13, "third": 20}.items()
+    ]
+    for day, expected in [(21, "second"), (28, "third")]:
+        history = Sample("s", sessions, [], asked_at=datetime(2021, 1, day, 12, tzinfo=UTC))
+        assert fed(ServiceMemory(service), history).search("bread last week", 1) == [[expected]]
 
 
 def test_a_scope_with_other_required_fields_can_be_filled_in(make_service, friends):
