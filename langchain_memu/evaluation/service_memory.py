@@ -68,6 +68,7 @@ class ServiceMemory(BufferedMemory):
             self._max_tokens,
             runtime.store.embedder.name,
             runtime.chat and model_name(runtime.chat),
+            [type(runtime.reranker).__name__, str(getattr(runtime.reranker, "model", ""))],
         )
         return f"{super().name}({self._config.method}, {settings[:8]})"
 
