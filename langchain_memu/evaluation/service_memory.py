@@ -90,6 +90,7 @@ class ServiceMemory(BufferedMemory):
     def reset(self) -> None:
         """Forget what was ingested, and move to a new scope."""
         super().reset()
+        self.service.forget_sync(where=self._scope)
         self._move()
 
     def _move(self) -> None:

@@ -98,7 +98,7 @@ def test_a_reset_forgets_its_own_scope_and_no_other(service, friends):
     fed(ServiceMemory(service), sample(said=["I keep bees in Lima."]))
     assert not any(city in first.retrieve("Who keeps bees?") for city in ("Oslo", "Lima"))
     first.reset()
-    assert texts(service.list_items(ANA)) == ["I keep bees in Oslo."]
+    assert texts(service.list_items(ALL_SCOPES)) == ["I keep bees in Lima.", "I keep bees in Oslo."]
 
 
 def test_evidence_dated_after_the_question_is_not_hidden(service, tmp_path):
