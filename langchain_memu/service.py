@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Self
 
+from langchain_memu.backup import transfer
 from langchain_memu.config import (
     Given,
     MemorizeConfig,
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from langchain_core.language_models import BaseChatModel
     from langchain_core.runnables import RunnableConfig
 
+    from langchain_memu.backup.files import File
     from langchain_memu.graphs import Graph
     from langchain_memu.integrations.retriever import MemuRetriever
     from langchain_memu.messages import Messages
@@ -242,6 +244,27 @@ class MemoryService:
     def list_resources(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every resource in a scope, oldest first."""
         return listing.list_resources(self._runtime, where)
+
+    def export(self, file: File, where: Where | None = None, *, progress: bool = False) -> int:
+        """Write a scope's records to a path or an open file as JSON Lines. Returns how many."""
+        return transfer.export(self._runtime, file, where, progress=progress)
+
+    def restore(self, file: File, *, progress: bool = False) -> int:
+        """Add an export's records, re-embedding them if the embedder differs. Returns how many.
+
+        A damaged file changes nothing. A restore that was interrupted completes when repeated.
+        """
+        return transfer.restore(self._runtime, file, progress=progress)
+
+    def purge(self) -> None:
+        """Rewrite the store's files, so that forgotten text is in none of them.
+
+        A server's files are out of reach, so there it deletes only leftover rows, and logs that.
+        """
+        store = self._runtime.store
+        store.purge()
+        if store.connection.has_other_writers:
+            report(["purge cannot rewrite a Chroma server's files: see docs/operations.md."])
 
     def as_retriever(self, where: Where | None = None, **fields: Any) -> MemuRetriever:
         """Return a LangChain retriever on this service. It takes `MemuRetriever`'s arguments."""

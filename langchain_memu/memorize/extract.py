@@ -92,7 +92,8 @@ def _sources(fact: Fact, window: list[Piece]) -> list[Piece]:
     """Return the pieces that a fact comes from, or none if they do not bear it out.
 
     It has to share more words with them, and with the questions that they answer, than it takes
-    from the assistant's statements alone.
+    from the assistant's statements alone. A question must hold most of it: "What do I like?"
+    says nothing of tea.
     """
     words = telling_words(fact.text)
     said = [set(terms(f"{p.text} {split_questions(_context(p))[1]}")) & words for p in window]
@@ -101,7 +102,9 @@ def _sources(fact: Fact, window: list[Piece]) -> list[Piece]:
         cited = [max(range(len(window)), key=lambda n: len(said[n]))]
     support = set().union(*(said[n] for n in cited))
     echoed = {word for piece in window for word in terms(_context(piece))} & words - support
-    return [window[n] for n in cited] if len(support) > len(echoed) else []
+    pieces = [window[n] for n in cited]
+    only_asks = not any(split_questions(piece.text)[0] for piece in pieces)
+    return pieces if len(support) > max(len(echoed), only_asks * len(words) / 2) else []
 
 
 def _as_item(runtime: Runtime, fact: Fact, pieces: list[Piece]) -> Item:

@@ -39,8 +39,7 @@ def share_of_best(scores: Scores, visible: Mask) -> Scores:
 
 def of_neighbour(scores: Scores, link: Rows) -> Scores:
     """The score of the row that `link` names for each row, or 0 where it names none."""
-    padded: Scores = np.append(scores, np.float32(0))
-    return padded[link]
+    return np.asarray(np.append(scores, np.float32(0))[link], np.float32)
 
 
 def best_in_group(scores: Scores, group: Rows) -> Scores:

@@ -63,29 +63,27 @@ class IndexCache:
             return entry.index
 
     def commit(self, put: Sequence[Stored], delete: Sequence[Record], size: int) -> None:
-        """Write to Chroma, then make the same change to the indexes."""
+        """Write to Chroma, then make the same change to the indexes. Lock their shelves first."""
         shelf_of = self._ledger.shelf_of
-        shelves = {shelf_of(record) for record in (*(s.record for s in put), *delete)}
-        with self.locked(shelves):
-            try:
-                for shelf, (writer, was, now) in self._ledger.commit(put, delete, size).items():
-                    entry = self._find((shelf,))
-                    if entry is None or entry.index is None:
-                        self._drop([shelf] if delete else [])  # It may fit the budget now.
-                    elif entry.seen[shelf].get(writer, Tick()) != was:
-                        self._drop([shelf])
-                    else:
-                        entry.index.apply(
-                            [stored for stored in put if shelf_of(stored.record) == shelf],
-                            [record.id for record in delete if shelf_of(record) == shelf],
-                        )
-                        entry.seen = {shelf: entry.seen[shelf] | {writer: now}}
-                        self._keep((shelf,), entry)
-            except BaseException:
-                # Chroma may have applied the write, or may yet do so from its log.
-                self._must_check = True
-                self._drop(shelves)
-                raise
+        try:
+            for shelf, (writer, was, now) in self._ledger.commit(put, delete, size).items():
+                entry = self._find((shelf,))
+                if entry is None or entry.index is None:
+                    self._drop([shelf] if delete else [])  # It may fit the budget now.
+                elif entry.seen[shelf].get(writer, Tick()) != was:
+                    self._drop([shelf])
+                else:
+                    entry.index.apply(
+                        [stored for stored in put if shelf_of(stored.record) == shelf],
+                        [record.id for record in delete if shelf_of(record) == shelf],
+                    )
+                    entry.seen = {shelf: entry.seen[shelf] | {writer: now}}
+                    self._keep((shelf,), entry)
+        except BaseException:
+            # Chroma may have applied the write, or may yet do so from its log.
+            self._must_check = True
+            self._drop(map(shelf_of, (*(stored.record for stored in put), *delete)))
+            raise
 
     def clear(self) -> None:
         """Drop every index."""

@@ -1,7 +1,6 @@
 """Opening Chroma, and the one gate through which every request to it passes."""
 
 import os
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,6 +15,7 @@ from chromadb.config import Settings, System
 from langchain_memu.config import StoreConfig
 from langchain_memu.errors import ConfigError, MemuError, StoreError
 from langchain_memu.store.directory import FORMAT, Directory, check_format
+from langchain_memu.store.gate import Gate
 
 # Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
 _CLOUD_BATCH = 300
@@ -40,8 +40,7 @@ class Connection:
         self._name = config.collection
         self._metadata: dict[str, Any] = {"memu_format": FORMAT, "memu_owner": owner_field}
         self._pid = os.getpid()
-        self._slots = threading.Semaphore(_CONCURRENT_REQUESTS)
-        self._exclusive = threading.Lock()
+        self._gate = Gate(_CONCURRENT_REQUESTS)
         self._closed = False
         self._directory: Directory | None = None
         self._release_client: Callable[[], None] = lambda: None
@@ -57,14 +56,9 @@ class Connection:
     def request(self, action: str) -> Iterator[Collection]:
         """Lend the collection, turning any failure into a `StoreError` that names `action`."""
         self.check_usable()
-        with self._exclusive:  # Queue behind a rewrite or a close instead of starving it.
-            self._slots.acquire()
-        try:
+        with self._gate.shared(), self._translated(action):
             self.check_usable()
-            with self._translated(action):
-                yield self._collection
-        finally:
-            self._slots.release()
+            yield self._collection
 
     def check_usable(self) -> None:
         """Raise if the store was closed, or belongs to the process this one was forked from."""
@@ -73,11 +67,11 @@ class Connection:
         if self._closed:
             raise StoreError("The store is closed. Create a new MemoryService.")
 
-    def rewrite(self, copy: Callable[[Collection, Collection], None]) -> bool:
-        """Replace a directory's files with what `copy` writes. False if there is no directory."""
+    def rewrite(self, copy: Callable[[Collection, Collection], None]) -> None:
+        """Replace a directory's files with what `copy` writes. Other stores have none of ours."""
         if (directory := self._directory) is None:
-            return False
-        with self._alone(), self._translated("rewrite"), ExitStack() as cleanup:
+            return
+        with self._gate.alone(), self._translated("rewrite"), ExitStack() as cleanup:
             self.check_usable()
             directory.remove_spares()
             cleanup.callback(directory.remove_spares)
@@ -89,13 +83,12 @@ class Connection:
                 unused.pop_all()
             cleanup.callback(self._release_client)
             self._collection, self._release_client = fresh, stop
-        return True
 
     def close(self) -> None:
         """Wait for running requests, then release everything but an injected client."""
         if os.getpid() != self._pid:
             return
-        with self._alone():
+        with self._gate.alone():
             if not self._closed:
                 self._closed = True
                 self._release_client()
@@ -161,13 +154,6 @@ class Connection:
         model = api.get_or_create_collection(self._name, metadata=self._metadata)
         collection = Collection(api, model, embedding_function=None)
         return collection, api.get_max_batch_size(), system.stop
-
-    @contextmanager
-    def _alone(self) -> Iterator[None]:
-        with self._exclusive, ExitStack() as held:
-            for _ in range(_CONCURRENT_REQUESTS):
-                held.enter_context(self._slots)
-            yield
 
     @contextmanager
     def _translated(self, action: str) -> Iterator[None]:

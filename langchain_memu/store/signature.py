@@ -31,26 +31,40 @@ class Signature:
             self.verify()
 
     @property
-    def size(self) -> int | None:
-        """The length of the store's vectors, or `None` if nothing was ever written."""
+    def probe(self) -> Vectors | None:
+        """The stored vector of the fixed sentence, or `None` if nothing was ever written."""
         self._row = self._row or self._read()
-        return None if self._row is None or self._row.vector is None else len(self._row.vector)
+        return self._row.vector if self._row else None
+
+    @property
+    def name(self) -> str | None:
+        """The name of the embedder that gave it."""
+        return self._row.document if self.probe is not None and self._row else None
+
+    @property
+    def size(self) -> int:
+        """The length of the store's vectors, or 0."""
+        return 0 if (probe := self.probe) is None else len(probe)
+
+    def gave(self, probe: Vectors | None) -> bool:
+        """Tell whether vectors that came with `probe` can stand beside this store's."""
+        return _agree(probe, _probe(self._embedder) if self.probe is None else self.probe)
 
     def verify(self) -> None:
         """Raise `ConfigError` unless the embedder is the one that the store was written with."""
-        if not self._verified and self.size and self._row:
-            _compare(self._row.document, self._row.vector, self._embedder)
+        if not self._verified and self.size:
+            _compare(self.name, self.probe, self._embedder)
             self._verified = True
 
     def sign(self) -> int:
         """Record the embedder in a store that has none yet, and return the size of its vectors."""
         with self._lock:
-            if self.size is None:
+            if not self.size:
                 vector = _probe(self._embedder)
                 row = Row(_ROW_ID, {"kind": CONTROL}, self._embedder.name, vector)
                 self._table.write([row], len(vector))
                 self._row, self._verified = row, True
-            return self.size or 0
+            return self.size
 
     def accept(self, other: Embedder) -> None:
         """Raise `ConfigError` unless `other` is the same model as the store's embedder."""
@@ -66,10 +80,15 @@ def _probe(embedder: Embedder) -> Vectors:
     return vector
 
 
-def _compare(name: str, vector: Vectors | None, embedder: Embedder) -> None:
-    probe = _probe(embedder)
+def _agree(first: Vectors | None, second: Vectors) -> bool:
+    if first is None or len(first) != len(second):
+        return False
     # For unit vectors this is a cosine test. It also lets two zero vectors agree.
-    if vector is None or len(vector) != len(probe) or ((vector - probe) ** 2).sum() > 2 - 2 * _SAME:
+    return bool(((first - second) ** 2).sum() <= 2 - 2 * _SAME)
+
+
+def _compare(name: str | None, vector: Vectors | None, embedder: Embedder) -> None:
+    if not _agree(vector, _probe(embedder)):
         raise ConfigError(
             f"This store uses the embedder {name}, and {embedder.name} gives other vectors. "
             "Open it with the first. To change model, export() it with the first and restore() "

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from langchain_memu.records import Item, Record
 from langchain_memu.scope import Filter, Scope
 from langchain_memu.store.cache import IndexCache
 from langchain_memu.store.connection import Connection
+from langchain_memu.store.erasure import copy_rows, sweep
+from langchain_memu.store.gate import Gate
 from langchain_memu.store.index import Index
 from langchain_memu.store.ledger import Ledger
 from langchain_memu.store.rows import PART_MARK, Stored, matching
@@ -23,6 +26,8 @@ from langchain_memu.store.signature import Signature
 from langchain_memu.store.table import Table, batches
 
 _MOST_OWNERS_INDEXED = 8
+_CONCURRENT_COMMITS = 10
+_ABANDONED_AFTER_SECONDS = 3600
 _NEAREST = 299
 
 _directories: dict[tuple[int, Path], "Store"] = {}
@@ -35,6 +40,7 @@ class Store:
 
     def __init__(self, config: DatabaseConfig, embedder: Embedder, owner_field: str) -> None:
         self._users = 1
+        self._commits = Gate(_CONCURRENT_COMMITS)
         self._embedder = embedder
         self.connection = Connection(config.metadata_store, owner_field)
         table = Table(self.connection.request, self.connection.batch_size)
@@ -46,7 +52,7 @@ class Store:
         )
         try:
             self.check_owner(owner_field)
-            self._signature = Signature(table, embedder)
+            self.signature = Signature(table, embedder)
         except BaseException:
             self.connection.close()
             raise
@@ -69,7 +75,7 @@ class Store:
                 )
                 _directories[os.getpid(), path] = store
                 return store
-            store._signature.accept(embedder)
+            store.signature.accept(embedder)
             return store.join(owner_field)
 
     def join(self, owner_field: str) -> "Store":
@@ -101,7 +107,7 @@ class Store:
     def embedder(self) -> Embedder:
         """The embedder, checked against the one that wrote the store."""
         self.connection.check_usable()
-        self._signature.verify()
+        self.signature.verify()
         return self._embedder
 
     def writing(self, scope: Scope) -> AbstractContextManager[None]:
@@ -112,7 +118,20 @@ class Store:
     def commit(self, put: Sequence[Stored] = (), delete: Sequence[Record] = ()) -> None:
         """Write and remove records, as `Ledger.commit` describes."""
         if put or delete:
-            self.cache.commit(put, delete, self._signature.sign())
+            shelves = map(self._shelf_of, (*(stored.record for stored in put), *delete))
+            self.connection.check_usable()
+            # Shelves first, as everywhere: a thread waiting for one must not hold up a purge.
+            with self.cache.locked(shelves), self._commits.shared():
+                self.cache.commit(put, delete, self.signature.sign())
+
+    def purge(self) -> None:
+        """Delete what no record owns, and rewrite an embedded store's files without it."""
+        self.connection.check_usable()
+        idle_seconds = _ABANDONED_AFTER_SECONDS if self.connection.has_other_writers else 0
+        with self._commits.alone():
+            sweep(self.ledger.table, idle_seconds=idle_seconds)
+            self.connection.rewrite(partial(copy_rows, batch_size=self.connection.batch_size))
+            self.cache.clear()
 
     def get(self, ids: Iterable[str], scope: Filter, *, vectors: bool = False) -> list[Stored]:
         """Return those of the records that exist inside `scope`."""
@@ -161,7 +180,7 @@ class Store:
     def index_near(self, vectors: Vectors, scope: Filter, **equal: Any) -> Index:
         """Index only the items that Chroma's own filtered search finds nearest to `vectors`."""
         index, where = Index(), matching(scope, kind="item", **equal)
-        for vector in vectors if self._signature.size else ():
+        for vector in vectors if self.signature.size else ():
             rows = self.ledger.table.nearest(vector, where, _NEAREST // len(vectors) + 1)
             index.apply(
                 self.get((row.partition(PART_MARK)[0] for row in rows), scope, vectors=True)

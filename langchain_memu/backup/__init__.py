@@ -1,0 +1,1 @@
+"""Exporting a store to JSON Lines, and restoring it."""

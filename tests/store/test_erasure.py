@@ -1,0 +1,57 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import ANA, BEN, texts
+from tests.support.facts import everything, fact_model
+
+
+def files_with(folder, word):
+    return [p.name for p in folder.rglob("*") if p.is_file() and word.encode() in p.read_bytes()]
+
+
+@pytest.mark.parametrize("by_id", [True, False])
+def test_after_forget_and_purge_the_text_is_in_no_file(make_service, tmp_path, by_id):
+    service, owner = make_service(path=tmp_path, llm=fact_model()), {"user_id": "quentin"}
+    secret = "Nothing much happened. " * 300 + "[password is xylophone] 秘密口令"
+    item = service.memorize_sync(secret, user=owner, conversation_id="c")["items"][0]
+    service.memorize_sync(["[pet is cat]", "Nothing much. " * 400], user=BEN)
+    before = everything(service, BEN)
+    service.forget_sync(owner, [item["id"]] if by_id else None)
+    assert files_with(tmp_path, "xylophone")
+
+    service.purge()
+    assert [files_with(tmp_path, word) for word in ("xylophone", "秘密口令", "quentin")] == [
+        [],
+        [],
+        [],
+    ]
+    assert everything(service, BEN) == before
+    service.memorize_sync("I row", user=ANA)
+    service.close()
+    reopened = make_service(path=tmp_path, llm=fact_model())
+    assert (everything(reopened, BEN), texts(reopened.list_items(ANA))) == (before, ["I row"])
+
+
+def test_writes_and_reads_during_a_purge_lose_nothing(make_service, tmp_path):
+    service = make_service(path=tmp_path)
+
+    def work(n):
+        if n % 10 == 5:
+            service.purge()
+        service.memorize_sync(f"note {n}", user={"user_id": n % 3})
+        assert f"note {n}" in texts(service.list_items({"user_id": n % 3}))
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(30)))
+    service.close()
+    assert len(make_service(path=tmp_path).list_items({"user_id__in": [0, 1, 2]})) == 30
+
+
+def test_purging_a_server_says_what_it_cannot_reach(make_service, chroma_url, caplog):
+    store = {"provider": "chroma", "url": chroma_url, "collection": "purging"}
+    service = make_service(database_config={"metadata_store": store})
+    service.memorize_sync("Nothing much. " * 400, user=ANA)
+    service.purge()
+    assert "server's files" in caplog.text
+    assert len(service.list_items(ANA)) == 1
