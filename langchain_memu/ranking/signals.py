@@ -39,7 +39,7 @@ def share_of_best(scores: Scores, visible: Mask) -> Scores:
 
 def of_neighbour(scores: Scores, link: Rows) -> Scores:
     """The score of the row that `link` names for each row, or 0 where it names none."""
-    return np.asarray(np.append(scores, np.float32(0))[link], np.float32)
+    return np.append(scores, np.float32(0))[link]
 
 
 def best_in_group(scores: Scores, group: Rows) -> Scores:
@@ -51,7 +51,7 @@ def best_in_group(scores: Scores, group: Rows) -> Scores:
 
 def said_within(day: Rows, periods: list[Period]) -> Scores:
     """1 for rows said inside one of the periods."""
-    return (said_near(day, periods) == 1).astype(np.float32)
+    return np.asarray(said_near(day, periods) == 1, np.float32)
 
 
 def said_near(day: Rows, periods: list[Period]) -> Scores:
