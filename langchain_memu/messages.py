@@ -1,7 +1,7 @@
 """Reading every accepted message format into one type."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any, Literal
@@ -26,7 +26,7 @@ ROLES: dict[str, Role | None] = {
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text", "text-plain")
 _TOOL_TRAFFIC = {"tool_calls", "function_call", "tool_call_id", "call_id", "refusal"}
-_KEY_SPELLINGS = {"createdat": "created_at", "timestamp": "created_at", "speaker": "name"}
+_TIME_KEYS = "created_at createdat create_time timestamp datetime sent_at created date time".split()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,9 @@ class Message:
 
 def parse_messages(messages: object, zone: tzinfo) -> list[Message]:
     """Return the user and assistant messages that hold text, in order."""
-    if _is_single(messages):
+    if (wrapped := wrapped_messages(messages)) is not None:
+        messages = wrapped
+    elif _is_single(messages):
         messages = [messages]
     if not isinstance(messages, Iterable) or isinstance(messages, bytes | set):
         raise InputError(
@@ -71,7 +73,7 @@ def parse_message(raw: object, zone: tzinfo, place: str) -> Message | None:
     role = str(spelled).strip().lower().removesuffix("messagechunk")
     is_tool_traffic = bool(_TOOL_TRAFFIC & fields.keys())
     if role not in ROLES:
-        if is_tool_traffic or role == "reasoning":
+        if (is_tool_traffic and not fields.get("role")) or role == "reasoning":
             return None
         problem = f"the unknown role {spelled!r:.40}" if spelled else "no role"
         raise InputError(
@@ -83,20 +85,45 @@ def parse_message(raw: object, zone: tzinfo, place: str) -> Message | None:
         raise InputError(f'{place} has no "content". Put its text under that key.')
     text = _text(fields.get("content"), place)
     limits.enforce(
-        f"characters in {place.lower()}", len(text), limits.MESSAGE_CHARS, "Store it as a document."
+        f"characters ({place})", len(text), limits.MESSAGE_CHARS, "Store it as a document."
     )
     if not text.strip():
         return None
-    created_at = fields.get("created_at")
     return Message(
         role=kept,
         text=well_formed(text),
-        name=parse_name(fields.get("name"), f"{place}'s name"),
+        name=parse_name(fields.get("name") or fields.get("speaker"), f"{place}'s name"),
         id=parse_name(fields.get("id"), f"{place}'s id"),
-        created_at=None
-        if created_at in (None, "")
-        else parse_time(created_at, zone, f"{place}'s created_at"),
+        created_at=created_at(fields, zone, place),
     )
+
+
+def wrapped_messages(value: object) -> list[Any] | None:
+    """Return the list in `{"messages": [...]}`, or in a `{"content": [...]}` that has no role."""
+    fields = plain_keys(value) if isinstance(value, Mapping) else {}
+    inner = fields.get(
+        "messages", None if {"role", "type"} & fields.keys() else fields.get("content")
+    )
+    return list(inner) if isinstance(inner, list | tuple) and "role" not in fields else None
+
+
+def plain_keys(fields: Mapping[Any, Any]) -> dict[str, Any]:
+    """Spell keys such as `Created At` in lower case, with underscores."""
+    return {re.sub(r"[ -]", "_", str(key).strip().lower()): value for key, value in fields.items()}
+
+
+def created_at(fields: Mapping[str, Any], zone: tzinfo, place: str) -> datetime | None:
+    """Read the time in a message's or a conversation's fields, under any of its usual keys."""
+    given = {key: fields[key] for key in _TIME_KEYS if fields.get(key) not in (None, "")}
+    if "date" in given and "time" in given:
+        given["date"] = f"{given['date']} {given['time']}"
+    key = next(iter(given), None)
+    return None if key is None else parse_time(given[key], zone, f"{place}'s {key}")
+
+
+def is_pair(value: Sequence[object]) -> bool:
+    """Whether this is a role and its text, rather than two messages."""
+    return len(value) == 2 and isinstance(value[0], str) and value[0].strip().lower() in ROLES
 
 
 def parse_name(value: object, what: str) -> str | None:
@@ -112,7 +139,7 @@ def parse_name(value: object, what: str) -> str | None:
 
 def _is_single(value: object) -> bool:
     if isinstance(value, tuple):
-        return len(value) == 2 and isinstance(value[0], str) and value[0].lower() in ROLES
+        return is_pair(value)
     return isinstance(value, str | BaseMessage | Mapping | Message)
 
 
@@ -137,9 +164,10 @@ def _fields(raw: object, place: str) -> Mapping[str, Any]:
             'a (role, text) pair or a {"role": ..., "content": ...} dict.'
         )
     if isinstance(raw.get("data"), Mapping) and "type" in raw:  # From `messages_to_dict`.
-        raw = {"type": raw["type"], **raw["data"]}
-    keys = {re.sub(r"[ -]", "_", str(key).strip().lower()): value for key, value in raw.items()}
-    return {_KEY_SPELLINGS[key]: keys[key] for key in keys.keys() & _KEY_SPELLINGS} | keys
+        extra = raw["data"].get("additional_kwargs")
+        said = extra.get("created_at") if isinstance(extra, Mapping) else None
+        raw = {"type": raw["type"], "created_at": said, **raw["data"]}
+    return plain_keys(raw)
 
 
 def _text(content: object, place: str) -> str:
@@ -149,9 +177,10 @@ def _text(content: object, place: str) -> str:
 
 def _block_text(block: object, place: str) -> str | None:
     if isinstance(block, Mapping):
-        if block.get("type", "text") not in _TEXT_BLOCKS:
+        block = plain_keys(block)
+        if str(block.get("type", "text")).strip().lower() not in _TEXT_BLOCKS:
             return None
-        block = block.get("text", None if "type" in block else block)
+        block = block.get("text", None if block.get("type") == "text-plain" else block)
     if block is None or isinstance(block, str):
         return block
     raise InputError(

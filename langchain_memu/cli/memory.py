@@ -1,8 +1,7 @@
-"""The commands that write and read memory."""
+"""The commands that store a file and search memory."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -18,11 +17,17 @@ from langchain_memu.cli.common import (
 )
 
 if TYPE_CHECKING:
+    from langchain_memu.records import Modality
     from langchain_memu.service import MemoryService
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("file", type=click.Path())
+@click.option(
+    "--modality",
+    type=click.Choice(["conversation", "document", "image"]),
+    help="What FILE is, where its name and content leave a doubt.",
+)
 @click.option("--conversation", metavar="ID", help="Append to this conversation.")
 @click.option("--at", metavar="TIME", help="When it was said, for messages that do not say.")
 @json_option
@@ -31,20 +36,27 @@ if TYPE_CHECKING:
 def memorize(
     service: MemoryService,
     scope: dict[str, str],
-    file: Path,
+    file: str,
+    modality: Modality | None,
     conversation: str | None,
     at: str | None,
     as_json: bool,
 ) -> None:
-    """Store FILE, a JSON or JSON Lines list of messages."""
+    """Store FILE, a JSON chat, ChatGPT export, transcript, text, Markdown or image."""
     result = service.memorize_sync(
-        resource_url=file, user=scope, conversation_id=conversation, at=at, progress=True
+        resource_url=file,
+        modality=modality,
+        user=scope,
+        conversation_id=conversation,
+        at=at,
+        progress=True,
     )
     warn(result["warnings"])
     if as_json:
         say_json(result)
     else:
-        say(f"Stored {len(result['items'])} new items for {scope['user_id']}.")
+        read_as = f" ({result['resource']['modality']})" if result["resource"] else ""
+        say(f"Stored {len(result['items'])} new items for {scope['user_id']}{read_as}.")
 
 
 @click.command()

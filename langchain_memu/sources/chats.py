@@ -1,19 +1,64 @@
-"""Reading conversations from JSON."""
+"""Reading conversations from JSON and JSON Lines."""
 
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import tzinfo
-from pathlib import Path
+from typing import Any
 
-from langchain_memu.messages import Message, parse_message
-from langchain_memu.sources.files import read_text
-from langchain_memu.sources.json_files import json_values
+from langchain_memu import limits
+from langchain_memu.messages import (
+    Message,
+    created_at,
+    is_pair,
+    parse_message,
+    parse_name,
+    plain_keys,
+    wrapped_messages,
+)
+from langchain_memu.sources.chatgpt import current_branch
+from langchain_memu.sources.json_files import json_values, place_of
+from langchain_memu.sources.source import Source
+
+Placed = tuple[Any, str]
 
 
-def read_chat(path: Path, zone: tzinfo) -> list[Message]:
-    """Read a JSON list of messages, or JSON Lines with a message on each line."""
-    raw = []
-    for value, place in json_values(read_text(path), path):
-        if isinstance(value, list):
-            raw += [(entry, f"{place}: message {n}") for n, entry in enumerate(value, 1)]
+def read_chats(text: str, name: str, zone: tzinfo) -> list[Source]:
+    """Return each wrapped or exported conversation, and the bare messages as one more."""
+    sources, bare = [], []
+    for entry, place in _entries(text, name):
+        if isinstance(entry, Mapping) and "mapping" in entry:
+            thread = entry.get("conversation_id") or entry.get("id")
+            inner: Iterable[Placed] = current_branch(entry, name, place)
+        elif (wrapped := wrapped_messages(entry)) is not None:
+            thread = plain_keys(entry).get("conversation_id")
+            inner = _placed(wrapped, name, place)
         else:
-            raw.append((value, f"{place}: the message"))
-    return [message for entry, place in raw if (message := parse_message(entry, zone, place))]
+            bare.append((entry, place))
+            continue
+        # A message with no time of its own keeps its place after the one before it.
+        messages = _parsed(inner, zone)
+        if said := created_at(plain_keys(entry), zone, place):
+            for number, message in enumerate(messages):
+                said = message.created_at or said
+                messages[number] = replace(message, created_at=said)
+        sources.append(Source(messages, conversation_id=parse_name(thread, f"{place}'s id")))
+    return [*sources, Source(_parsed(bare, zone))]
+
+
+def _entries(text: str, name: str) -> Iterator[Placed]:
+    for value, place in json_values(text, name):
+        if isinstance(value, list) and not is_pair(value):
+            yield from _placed(value, name, place)
+        else:
+            yield value, f"{place}: the entry"
+
+
+def _placed(entries: Iterable[object], name: str, place: str) -> Iterator[Placed]:
+    for number, entry in enumerate(entries, 1):
+        yield entry, f"{place_of(entry, name) or place}: entry {number}"
+
+
+def _parsed(entries: Iterable[Placed], zone: tzinfo) -> list[Message]:
+    messages = [message for raw, place in entries if (message := parse_message(raw, zone, place))]
+    limits.enforce("messages", len(messages), limits.MESSAGES_PER_CALL, "Split the file.")
+    return messages

@@ -33,13 +33,18 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: Path) -> str:
     """Return a file's text, with `\\n` line ends. An encoding in doubt is an error."""
-    data = read_bytes(path)
+    return decode_text(read_bytes(path), path)
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    """`read_text`, for a file that has been read already."""
     marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
+    encoding = marked or _wide_encoding(data) or "utf-8"
     try:
-        text = data.decode(marked or _wide_encoding(data) or "utf-8")
+        text = data.decode(encoding)
     except UnicodeDecodeError as error:
         if marked or (legacy := _legacy_text(data)) is None:
-            line = data.count(b"\n", 0, error.start) + 1
+            line = data[: error.start].decode(encoding, "replace").count("\n") + 1
             raise InputError(
                 f"{path}, line {line}: the text is not UTF-8, UTF-16, GB18030 or Windows-1252. "
                 "Save the file as UTF-8."
@@ -64,15 +69,19 @@ def _legacy_text(data: bytes) -> str | None:
 
     Nearly any bytes decode as both, so success proves nothing.
     """
-    for encoding, is_plausible in (("gb18030", _is_chinese), ("cp1252", _is_western)):
+    lenient = data.decode("utf-8", "replace")
+    broken = lenient.count("\ufffd")
+    sound = sum(map(len, _NON_ASCII_RUN.findall(lenient))) - broken
+    # More valid UTF-8 than an encoding gives by chance means a damaged or mixed UTF-8 file.
+    for encoding, is_plausible, chance in (
+        ("gb18030", _is_chinese, 2 * broken),
+        ("cp1252", _is_western, broken // 50),
+    ):
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
-        # Mostly valid UTF-8 is a damaged UTF-8 file, not one in another encoding.
-        lenient = data.decode("utf-8", "replace")
-        sound = sum(map(len, _NON_ASCII_RUN.findall(lenient))) - lenient.count("\ufffd")
-        if is_plausible(text) and sound <= 2 * lenient.count("\ufffd"):
+        if sound <= chance and is_plausible(text):
             return text
     return None
 

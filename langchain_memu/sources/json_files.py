@@ -8,18 +8,25 @@ from typing import Any
 from langchain_memu import limits
 from langchain_memu.errors import InputError
 
-_DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"\s*")
+_STRING_OR_BRACE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|([{}])', re.DOTALL)
+
+
+class _Object(dict[str, Any]):
+    """A JSON object that knows the line on which it starts."""
+
+    __slots__ = ("line",)
+    line: int
 
 
 def json_values(text: str, name: object) -> Iterator[tuple[Any, str]]:
     """Yield each JSON value in `text`, with the file and line on which it starts."""
-    position, line = 0, 1
+    decoder, position, line = _decoder(text, name), 0, 1
     while (gap := _GAP.match(text, position)) and (start := gap.end()) < len(text):
         line += text.count("\n", position, start)
         place = f"{name}, line {line}"
         try:
-            value, position = _DECODER.raw_decode(text, start)
+            value, position = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{name}, line {error.lineno}, column {error.colno}: not valid JSON "
@@ -32,6 +39,41 @@ def json_values(text: str, name: object) -> Iterator[tuple[Any, str]]:
         check_depth(value, place)
         yield value, place
         line += text.count("\n", start, position)
+
+
+def place_of(value: object, name: object) -> str | None:
+    """Return the file and line of an object from inside one of `json_values`."""
+    return f"{name}, line {value.line}" if isinstance(value, _Object) else None
+
+
+def _decoder(text: str, name: object) -> json.JSONDecoder:
+    lines = _object_lines(text)
+
+    def build(pairs: list[tuple[str, Any]]) -> _Object:
+        built = _Object(pairs)
+        built.line = next(lines)
+        if len(built) < len(pairs):
+            for key, value in pairs:
+                if built[key] != value:
+                    raise InputError(
+                        f"{place_of(built, name)}: the object has the key {key!r:.40} twice, "
+                        "with different values. Keep one, or make two objects."
+                    )
+        return built
+
+    return json.JSONDecoder(strict=False, object_pairs_hook=build)
+
+
+def _object_lines(text: str) -> Iterator[int]:
+    """Yield each object's first line as it closes, which is the order that they are built in."""
+    opened, position, line = [], 0, 1
+    for token in _STRING_OR_BRACE.finditer(text):
+        if token[1] == "{":
+            line += text.count("\n", position, token.start())
+            position = token.start()
+            opened.append(line)
+        elif token[1]:
+            yield opened.pop()
 
 
 def check_depth(value: object, place: str) -> None:

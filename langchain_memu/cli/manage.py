@@ -1,0 +1,107 @@
+"""The commands that list, correct and remove what is stored."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from langchain_memu.cli.common import (
+    json_option,
+    say,
+    say_json,
+    say_results,
+    with_scope,
+    with_service,
+)
+from langchain_memu.errors import InputError
+from langchain_memu.text import printable
+
+if TYPE_CHECKING:
+    from langchain_memu.service import MemoryService
+
+
+@click.command("list")
+@click.argument("layer", type=click.Choice(["items", "categories", "resources"]))
+@json_option
+@with_scope
+@with_service()
+def list_layer(service: MemoryService, scope: dict[str, str], layer: str, as_json: bool) -> None:
+    """Show every item, category or resource in a scope."""
+    results = {
+        "items": service.list_items,
+        "categories": service.list_categories,
+        "resources": service.list_resources,
+    }[layer](scope)
+    if as_json:
+        say_json(results)
+    else:
+        say_results(results, ids=layer != "categories")
+
+
+@click.command()
+@click.argument("item_id", metavar="ID")
+@json_option
+@with_scope
+@with_service()
+def history(service: MemoryService, scope: dict[str, str], item_id: str, as_json: bool) -> None:
+    """Show the versions of the fact ID, oldest first."""
+    versions = service.history(item_id, scope)
+    if not versions:
+        raise InputError(f"There is no item {item_id!r:.80} in this scope. See `list items`.")
+    if as_json:
+        say_json(versions)
+        return
+    for version in versions:
+        say_results([version], ids=True)
+        if version["reinforcement_count"] > 1:
+            say(f"  said {version['reinforcement_count']} times")
+        if version["superseded_at"]:
+            say(f"  superseded on {version['superseded_at'][:10]}")
+
+
+@click.command()
+@click.argument("item_id", metavar="ID")
+@click.argument("text")
+@json_option
+@with_scope
+@with_service()
+def update(
+    service: MemoryService, scope: dict[str, str], item_id: str, text: str, as_json: bool
+) -> None:
+    """Replace the text of the item ID with TEXT."""
+    item = service.update_item(item_id, scope, summary=text)
+    if as_json:
+        say_json(item)
+    else:
+        say_results([item], ids=True)
+
+
+@click.command()
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Forget the whole scope, in place of IDs.")
+@click.option("--yes", is_flag=True, help="Do not ask before --all.")
+@json_option
+@with_scope
+@with_service()
+def forget(
+    service: MemoryService,
+    scope: dict[str, str],
+    ids: tuple[str, ...],
+    everything: bool,
+    yes: bool,
+    as_json: bool,
+) -> None:
+    """Remove the items or resources with these IDs, and all that was derived from them."""
+    if everything == bool(ids):
+        raise click.UsageError("Give either the IDs to forget, or --all for the whole scope.")
+    if everything and not yes:
+        whose = printable(", ".join(f"{field}={value!r}" for field, value in scope.items()))
+        click.confirm(f"Forget everything under {whose}, for good?", abort=True, err=True)
+    removed = service.forget_sync(scope, None if everything else ids)
+    if ids and not removed:
+        raise InputError("Nothing in this scope has such an id. See `list items`.")
+    if as_json:
+        say_json({"removed": removed})
+    else:
+        say(f"Forgot {removed} item{'s' * (removed != 1)}.")
