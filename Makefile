@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format
+.PHONY: demo test lint format wheel floors
 
 demo: $(VENV)/.core
 	$(BIN)/langchain-memu demo
@@ -19,6 +19,17 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+wheel: | $(BIN)/uv
+	.ci/check-wheel $(BIN)/uv
+
+floors: | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-floors
+	$(BIN)/uv pip compile --quiet --python $(BIN)/python pyproject.toml --all-extras \
+		--resolution lowest-direct --no-deps --output-file .venv-floors/floors.txt
+	$(BIN)/uv pip install --quiet --python .venv-floors/bin/python --editable '.[all]' --group dev \
+		--constraint .venv-floors/floors.txt
+	.venv-floors/bin/pytest $(ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make with PYTHON=python3.11")'
