@@ -1,6 +1,8 @@
 """The conversations that ranking is fitted and measured on."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,7 +12,7 @@ from langchain_memu.evaluation import QAPair, Sample, Session, Turn, load_datase
 DATA = Path(__file__).with_name("data")
 
 
-def locomo(path: str) -> list[Sample]:
+def locomo(path: str | None) -> list[Sample]:
     """LoCoMo, with the questions that have an answer and usable evidence."""
     return [
         Sample(s.id, s.sessions, [q for q in s.qa_pairs if q.evidence and not q.unanswerable])
@@ -33,17 +35,28 @@ def asked_at(sample: Sample) -> datetime:
     return sample.asked_at or sample.sessions[-1].date
 
 
+def pieces(sample: Sample, *, by_turn: bool = False) -> Iterator[Session]:
+    """Yield a sample's sessions, whole or a turn at a time."""
+    for session in sample.sessions:
+        for turns in [[turn] for turn in session.messages] if by_turn else [session.messages]:
+            yield replace(session, messages=turns)
+
+
 def memorize(service: MemoryService, sample: Sample, *, by_turn: bool = False) -> None:
     """Store a sample under its id, a session or a turn at a time."""
-    for session in sample.sessions:
-        messages = [
-            {"id": turn.id, "role": turn.role, "name": turn.speaker, "content": turn.content}
-            for turn in session.messages
-        ]
-        for batch in [[message] for message in messages] if by_turn else [messages]:
-            service.memorize_sync(
-                batch, user={"user_id": sample.id}, conversation_id=session.id, at=session.date
-            )
+    for session in pieces(sample, by_turn=by_turn):
+        memorize_session(service, sample.id, session)
+
+
+def memorize_session(service: MemoryService, user: str, session: Session) -> None:
+    """Store messages in the conversation that their session names."""
+    messages = [
+        {"id": turn.id, "role": turn.role, "name": turn.speaker, "content": turn.content}
+        for turn in session.messages
+    ]
+    service.memorize_sync(
+        messages, user={"user_id": user}, conversation_id=session.id, at=session.date
+    )
 
 
 def _chat(path: Path) -> Sample:

@@ -1,0 +1,52 @@
+"""Run this library beside langchain-chroma, LangGraph's InMemoryStore and mem0."""
+
+import argparse
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks import corpora, recall, speed
+from benchmarks.bench import Bench
+
+USUAL = {
+    "recall": recall.recall,
+    "many-users": speed.many_users,
+    "one-user": speed.one_user,
+    "bulk": speed.bulk,
+}
+PARTS = USUAL | {"stores": speed.stores, "reranker": recall.reranker}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks",
+        description=__doc__,
+        epilog="\n".join(f"{name:12}{part.__doc__}" for name, part in PARTS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("parts", nargs="*", help=f"default: {' '.join(USUAL)}")
+    parser.add_argument(
+        "--locomo",
+        default=os.environ.get("LOCOMO_FILE"),
+        help="a file in LoCoMo's format; default: $LOCOMO_FILE, or else the publisher's",
+    )
+    parser.add_argument(
+        "--keep", type=Path, default=".bench", help="where vectors and large stores are kept"
+    )
+    parser.add_argument(
+        "--only", action="append", default=[], metavar="TEXT", help="only rows named with this"
+    )
+    arguments = parser.parse_args()
+    if unknown := [part for part in arguments.parts if part not in PARTS]:
+        parser.error(f"unknown part {unknown[0]!r}; use {', '.join(PARTS)}")
+
+    arguments.keep.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=arguments.keep) as scratch:
+        locomo = corpora.locomo(arguments.locomo)
+        bench = Bench(locomo, arguments.keep, Path(scratch), arguments.only)
+        for part in arguments.parts or USUAL:
+            PARTS[part](bench)
+
+
+if __name__ == "__main__":
+    main()

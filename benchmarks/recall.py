@@ -1,0 +1,85 @@
+"""Evidence recall@10 through each contender's public calls."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from statistics import mean, median
+
+from benchmarks import contenders, corpora
+from benchmarks.bench import Bench, print_table
+from benchmarks.contenders import Contender, K
+from langchain_memu.evaluation import Sample
+
+NO_INDEX = {"database_config": {"index_budget_mb": 0}}
+# A row has its contender, its options, and how it is filled: "reopened" is by another process.
+ROWS = {
+    "langchain-memu": (contenders.Memu, {}, "by session"),
+    "saved a turn at a time": (contenders.Memu, {}, "by turn"),
+    "reopened, in an LCEL chain": (contenders.MemuInChain, {}, "reopened"),
+    "fallback with no index": (contenders.Memu, NO_INDEX, "reopened"),
+    "keywords alone": (contenders.Keywords, {}, "by session"),
+    "langchain-chroma": (contenders.LangchainChroma, {}, "by session"),
+    "InMemoryStore": (contenders.LangGraphStore, {}, "by session"),
+    "mem0": (contenders.Mem0, {}, "by session"),
+}
+
+
+def recall(bench: Bench) -> None:
+    """Recall@10 on LoCoMo by question type, and on the assistant chats."""
+    _report(bench, {name: row for name, row in ROWS.items() if bench.wants(name)})
+
+
+def reranker(bench: Bench) -> None:
+    """The same with a cross-encoder, which needs the packages that docs/ranking.md names."""
+    _report(bench, {"with the cross-encoder": (contenders.MemuReranked, {}, "by session")})
+
+
+def _report(bench: Bench, rows: dict) -> None:
+    chats = {"English chats": corpora.chats("en"), "Chinese chats": corpora.chats("zh")}
+    data = {"LoCoMo": bench.locomo, **chats}
+    samples = [sample for samples in data.values() for sample in samples]
+    groups = {s.id: name for name, samples in data.items() for s in samples}
+    kinds = sorted({q.question_type for s in bench.locomo for q in s.qa_pairs})
+    counts = Counter(groups[s.id] for s in samples for _ in s.qa_pairs)
+    counts.update(q.question_type for s in bench.locomo for q in s.qa_pairs)
+    columns = ["LoCoMo", *kinds, *chats]
+
+    def measured() -> Iterator[list[str]]:
+        saved = None
+        for name, (kind, options, filled) in rows.items():
+            if filled == "reopened" and saved is None:
+                with bench.start(contenders.Memu, saved := bench.folder(), "recorded") as worker:
+                    worker.run(_fill, samples, False)
+            folder = saved if filled == "reopened" else bench.folder()
+            with bench.start(kind, folder, "recorded", **options) as worker:
+                if filled != "reopened":
+                    worker.run(_fill, samples, filled == "by turn")
+                answers = worker.run(_ask, samples)
+            shares = defaultdict(list)
+            for sample_id, question_type, share, _ in answers:
+                shares[groups[sample_id]].append(share)
+                if groups[sample_id] == "LoCoMo":
+                    shares[question_type].append(share)
+            took = median(answer[-1] for answer in answers) * 1000
+            yield [name, *(f"{mean(shares[column]):.3f}" for column in columns), f"{took:.1f}"]
+
+    header = ["", *(f"{column} ({counts[column]:,})" for column in columns), "Median ms"]
+    print_table(f"Evidence recall@{K}", header, measured())
+
+
+def _fill(contender: Contender, samples: list[Sample], by_turn: bool) -> None:
+    for sample in samples:
+        for session in corpora.pieces(sample, by_turn=by_turn):
+            contender.add(sample.id, session)
+
+
+def _ask(contender: Contender, samples: list[Sample]) -> list[tuple[str, str, float, float]]:
+    answers = []
+    for sample in samples:
+        for question in sample.qa_pairs:
+            started = time.perf_counter()
+            found = contender.search(sample.id, question.question, corpora.asked_at(sample))
+            took, wanted = time.perf_counter() - started, set(question.evidence)
+            share = len(wanted.intersection(found[:K])) / len(wanted)
+            answers.append((sample.id, question.question_type, share, took))
+    return answers

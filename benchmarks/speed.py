@@ -1,0 +1,167 @@
+"""Speed and memory. The contenders take turns, so that load on the machine falls on all alike."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+import psutil
+
+from benchmarks.bench import Bench, print_table
+from benchmarks.contenders import Contender, K, LangchainChroma, LangGraphStore, Mem0, Memu
+from benchmarks.embedders import Mode
+from benchmarks.workers import Worker
+from benchmarks.workload import SESSION_MESSAGES, Workload, add
+
+KINDS = {
+    "langchain-memu": Memu,
+    "langchain-chroma": LangchainChroma,
+    "InMemoryStore": LangGraphStore,
+    "mem0": Mem0,
+}
+# A row has its contender, its users, the items of each, and its options.
+MANY_USERS = {
+    f"{name}, {users * 500:,}": (kind, users, 500, {})
+    for name, kind in KINDS.items()
+    for users in (20, 200)
+    # Its local Qdrant is not meant for more than 20,000 points.
+    if (kind, users) != (Mem0, 200)
+}
+ONE_USER = {
+    "langchain-memu, 500": (Memu, 1, 500, {}),
+    "langchain-memu, 50,000": (Memu, 1, 50_000, {}),
+    "langchain-chroma, 50,000, filtered": (LangchainChroma, 1, 50_000, {}),
+    "langchain-chroma, 50,000, unfiltered": (LangchainChroma, 1, 50_000, {"filtered": False}),
+}
+WARM_QUERIES, LIVE_QUERIES, BULK_CALLS, BULK_MESSAGES = 200, 100, 4, 500
+_CALLS_A_TURN = 10
+
+Times = dict[str, list[float]]
+
+
+def stores(bench: Bench) -> None:
+    """Only build the large stores. An interrupted build goes on where it stopped."""
+    workload = Workload(bench)
+    for name, (kind, users, each, _) in (MANY_USERS | ONE_USER).items():
+        if bench.wants(name) and kind is not LangGraphStore:
+            workload.stored(kind, users, each)
+
+
+def many_users(bench: Bench) -> None:
+    """Retrieval and memory at 10,000 and 100,000 items, 500 a user."""
+    _retrieval(bench, "Many users with 500 items each", MANY_USERS)
+
+
+def one_user(bench: Bench) -> None:
+    """Retrieval and adding a turn for one user with 50,000 items."""
+    _retrieval(bench, "One user", ONE_USER)
+
+
+def bulk(bench: Bench) -> None:
+    """Storing LoCoMo's messages with the real embedder, 500 a call."""
+    said = [turn for sample in bench.locomo for turn, _ in sample.turns()]
+    turns = [replace(turn, id=str(n), speaker=None) for n, turn in enumerate(said)]
+    first = bench.locomo[0].sessions[0]
+    calls = [
+        ("u0", replace(first, id=str(n), messages=turns[n * BULK_MESSAGES :][:BULK_MESSAGES]))
+        for n in range(BULK_CALLS)
+    ]
+    with ExitStack() as stack:
+        workers = {
+            name: stack.enter_context(bench.start(kind, bench.folder(), "live"))
+            for name, kind in KINDS.items()
+            if bench.wants(name)
+        }
+        _in_turns(workers, add, "live", lambda _: [("warm-up", first)])
+        times = _in_turns(workers, add, "live", lambda _: calls, 1)
+    count = sum(len(session.messages) for _, session in calls)
+    rows = [
+        [name, f"{sum(ms) / 1000:.1f}", f"{count / sum(ms) * 1000:,.0f}"]
+        for name, ms in times.items()
+    ]
+    print_table(f"Storing {count:,} messages", ["", "Seconds", "Messages a second"], rows)
+
+
+def _retrieval(bench: Bench, title: str, rows: dict) -> None:
+    workload = Workload(bench)
+    queries = iter(workload.queries)
+    rows = {name: row for name, row in rows.items() if bench.wants(name)}
+    most_users = max(users for _, users, _, _ in rows.values())
+
+    def asking(count: int, *, once_each: bool = False) -> Callable[[str], list]:
+        texts = [next(queries) for _ in range(count)]
+
+        def calls(name: str) -> list:
+            users = rows[name][1]
+            chosen = texts[:users] if once_each else texts
+            return [(f"u{n % users}", text) for n, text in enumerate(chosen)]
+
+        return calls
+
+    def one_turn_each(name: str) -> list:
+        sessions = rows[name][2] // SESSION_MESSAGES
+        last, new = (workload.session("u0", n, sessions) for n in (sessions - 1, sessions))
+        return [("u0", replace(last, messages=[turn])) for turn in new.messages]
+
+    with ExitStack() as stack:
+        workers = {
+            name: stack.enter_context(workload.opened(kind, users, each, **options))
+            for name, (kind, users, each, options) in rows.items()
+        }
+        cold = _in_turns(workers, _search, "composed", asking(most_users, once_each=True))
+        warm = _in_turns(workers, _search, "composed", asking(WARM_QUERIES))
+        _in_turns(workers, _search, "live", asking(1))
+        live = _in_turns(workers, _search, "live", asking(LIVE_QUERIES))
+        adding = _in_turns(workers, add, "composed", one_turn_each)
+        resident = {name: worker.run(_resident_bytes) for name, worker in workers.items()}
+    columns = {
+        "Warm": lambda name: np.median(warm[name]),
+        "Warm p95": lambda name: np.percentile(warm[name], 95),
+        "Warm, with embedding": lambda name: np.median(live[name]),
+        "A user's first query": lambda name: np.median(cold[name]),
+        "The process's first query": lambda name: cold[name][0],
+        "Adding a turn": lambda name: np.median(adding[name]),
+    }
+    print_table(
+        f"{title}, in milliseconds",
+        ["", *columns, "Resident MB"],
+        (
+            [name, *(f"{f(name):,.1f}" for f in columns.values()), f"{resident[name] / 1e6:,.0f}"]
+            for name in rows
+        ),
+    )
+
+
+def _in_turns(
+    workers: dict[str, Worker],
+    action: Callable,
+    mode: Mode,
+    calls_of: Callable[[str], list],
+    at_once: int = _CALLS_A_TURN,
+) -> Times:
+    calls = {name: calls_of(name) for name in workers}
+    times: Times = {name: [] for name in workers}
+    for at in range(0, max(map(len, calls.values())), at_once):
+        for name, worker in workers.items():
+            times[name] += worker.run(_timed, action, mode, calls[name][at : at + at_once])
+    return times
+
+
+def _timed(contender: Contender, action: Callable, mode: Mode, calls: list) -> list[float]:
+    contender.embeddings.mode = mode
+    times = []
+    for call in calls:
+        started = time.perf_counter()
+        action(contender, *call)
+        times.append((time.perf_counter() - started) * 1000)
+    return times
+
+
+def _search(contender: Contender, user: str, query: str) -> None:
+    if len(found := contender.search(user, query, None)) != K:
+        raise RuntimeError(f"{type(contender).__name__} found {len(found)} for {query!r}.")
+
+
+def _resident_bytes(_: Contender) -> int:
+    return psutil.Process().memory_info().rss
