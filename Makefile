@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format wheel floors
+.PHONY: demo test lint format wheel floors bench
 
 demo: $(VENV)/.core
 	$(BIN)/langchain-memu demo
@@ -30,6 +30,10 @@ floors: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python .venv-floors/bin/python --editable '.[all]' --group dev \
 		--constraint .venv-floors/floors.txt
 	.venv-floors/bin/pytest $(ARGS)
+
+bench: | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable . --group bench
+	$(BIN)/python -m benchmarks $(ARGS)
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: run make with PYTHON=python3.11")'

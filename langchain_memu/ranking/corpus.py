@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memu.ranking.cues import Traits, mentioned_period, split_questions, traits
+from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
 from langchain_memu.records import Item
 
@@ -18,6 +19,7 @@ Rows = NDArray[np.intp]
 _ROW_BYTES = 300
 _POSTING_BYTES = 9
 _TERM_BYTES = 200
+_LINES_OF_A_SPEAKER = 5
 
 
 class Column:
@@ -64,11 +66,15 @@ class Corpus:
         self.speaker = Column("p")
         """The speaker's number in `speakers`, or -1 if they have no name."""
         self.speakers: dict[str, int] = {}
+        """Names that came with a message, and those that only label one, as "Ana:" does."""
+        self.wording = Column("q")
+        """The same for rows that have the same terms."""
         self.vectors: Column | None = None
         self.first_vector = Column("p")
         """Where the row's vectors start. Long text has one for each window."""
         self._items: list[Item | None] = []
         self._threads: dict[str, list[tuple[int, str, int]]] = {}
+        self._given_names: set[str] = set()
         self._sittings: dict[tuple[str, int], int] = {}
         self._postings: dict[str, array[int]] = {}
         self._bytes = 0
@@ -91,6 +97,17 @@ class Corpus:
     def thread(self, resource_id: str) -> list[tuple[int, str, int]]:
         """Return the position, id and row of each verbatim item of a resource, in order."""
         return self._threads.get(resource_id, [])
+
+    def speakers_among(self, rows: Mask) -> list[str]:
+        """Return who speaks in `rows`. A label must recur, since "Note:" looks like one."""
+        if not self.speakers:
+            return []
+        lines = np.bincount(self.speaker.values[rows] + 1, minlength=len(self.speakers) + 1)
+        return [
+            name
+            for name, count in zip(self.speakers, lines[1:].tolist(), strict=True)
+            if count >= (1 if name in self._given_names else _LINES_OF_A_SPEAKER)
+        ]
 
     def postings(self, term: str) -> tuple[Rows, Scores]:
         """Return the rows that have `term`, and how often: negative if only in questions."""
@@ -133,8 +150,7 @@ class Corpus:
         self.sitting.append(self._sittings.setdefault(key, len(self._sittings)))
         self.position.append(item.position)
         self.day.append(said_on.toordinal())
-        name = item.name
-        self.speaker.append(self.speakers.setdefault(name, len(self.speakers)) if name else -1)
+        self.speaker.append(self._speaker_number(item))
 
         stated, asked = split_questions(item.text)
         self._post(row, terms(stated), terms(asked))
@@ -145,16 +161,22 @@ class Corpus:
             period = mentioned_period(item.text, said_on)
         self.mentioned.append([day.toordinal() for day in period] if period else 0)
 
+    def _speaker_number(self, item: Item) -> int:
+        if item.name:
+            self._given_names.add(item.name)
+        name = item.name or (label(item.text) if item.memory_type == "message" else None)
+        return self.speakers.setdefault(name, len(self.speakers)) if name else -1
+
     def _post(self, row: int, stated: list[str], asked: list[str]) -> None:
         counts, only_asked = Counter(stated + asked), set(asked).difference(stated)
-        last_users = []
+        sittings, repeated = self.sitting.values.data, 0
         for term, count in counts.items():
             if (posting := self._postings.get(term)) is None:
                 posting = self._postings[term] = array("i")
             else:
-                last_users.append(posting[-2])
+                repeated += sittings[posting[-2]] == sittings[row]
             posting.extend((row, -count if term in only_asked else count))
-        repeated = np.count_nonzero(self.sitting.values[last_users] == self.sitting.values[row])
+        self.wording.append(hash(frozenset(counts)))
         self.novelty.append((len(counts) - repeated) / max(len(counts), 1))
         self.length.append(counts.total())
         self._bytes += _POSTING_BYTES * len(counts)

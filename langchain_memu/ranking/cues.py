@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from langchain_memu.ranking.dates import Period, periods
+from langchain_memu.ranking.speakers import named_speakers
 from langchain_memu.ranking.terms import normalise, terms
 from langchain_memu.text import CJK, sentences
 
@@ -74,7 +75,7 @@ def traits(stated: str, asked: str, *, by_assistant: bool) -> Traits:
     plain = normalise(text)
     return Traits(
         asks=len(asked) / max(len(stated) + len(asked), 1),
-        about_self=0 if by_assistant else min(len(_SELF.findall(plain)), 2) / 2,
+        about_self=min(len(_SELF.findall(plain)), 2) / 2,
         has_time=bool(_TIME.search(plain)),
         has_name=bool(_NAME.search(text)),
         has_number=bool(_NUMBER.search(plain)),
@@ -109,19 +110,15 @@ class Query:
     @classmethod
     def read(cls, text: str, speakers: list[str], today: date) -> "Query":
         """Read `text`, given the names of those who speak in the memory."""
-        plain = rest = normalise(text).strip()
-        named: dict[str, int] = {}
-        for speaker in speakers:
-            if found := _mention(speaker, text, plain):
-                named[speaker] = found.start()
-                rest = found.re.sub(" ", rest)
+        plain = normalise(text).strip()
+        named, rest = named_speakers(text, plain, speakers)
         about = periods(plain[:_SCANNED_CHARS], today)
         looks_back = bool(_PAST.search(plain))
         cjk = len(_CJK_LETTER.findall(plain))
         return cls(
             plain=plain,
             terms=tuple(dict.fromkeys(terms(rest) or terms(plain))),
-            speakers=tuple(sorted(named, key=named.__getitem__)),
+            speakers=named,
             about=about,
             said_in=[p for p in about if p[1] < today or (p[0] <= today and looks_back)],
             is_question=bool(_QUESTION.search(plain)),
@@ -131,16 +128,3 @@ class Query:
             asks_assistant=bool(_ASKS_ASSISTANT.search(plain)),
             cjk_share=cjk / (cjk + len(re.findall("[a-z]+", plain))) if cjk else 0,
         )
-
-
-def _mention(speaker: str, text: str, plain: str) -> re.Match[str] | None:
-    """Find a speaker's full or first name in a query."""
-    full = normalise(speaker)
-    for name in dict.fromkeys([full, *re.split(r"[\s_]+", full)[:1]]):
-        # "will" and "the" are names only when written as the speaker writes them.
-        if len(name) > 1 and name in plain and (terms(name) or speaker in text[1:]):
-            edge = "" if _CJK_LETTER.match(name) else "[a-z0-9]"
-            pattern = rf"(?<!{edge}){re.escape(name)}(?:'s)?(?!{edge})" if edge else re.escape(name)
-            if found := re.search(pattern, plain):
-                return found
-    return None

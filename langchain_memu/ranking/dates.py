@@ -22,13 +22,14 @@ _COUNTS = dict(
         strict=True,
     )
 )
-_COUNTS |= {"a": 1, "an": 1, "a couple of": 2, "a couple": 2, "a few": 3, "few": 3, "几": 3}
-_DIGITS = dict(zip("零〇一二两三四五六七八九", [0, 0, 1, 2, 2, 3, 4, 5, 6, 7, 8, 9], strict=True))
+_COUNTS |= {"a": 1, "an": 1, "a couple of": 2, "a couple": 2, "a few": 3, "few": 3}
+_DIGITS = dict(zip("零一二三四五六七八九", range(10), strict=True)) | {"〇": 0, "两": 2, "几": 3}
 _STEPS = {"last": -1, "previous": -1, "past": -1, "this": 0, "next": 1, "上上": -2, "上": -1}
 _STEPS |= {"这": 0, "本": 0, "下": 1, "前": -2, "去": -1, "今": 0, "明": 1}
 _DAYS = {"day before yesterday": -2, "yesterday": -1, "last night": -1, "today": 0, "tonight": 0}
-_DAYS |= {"this morning": 0, "tomorrow": 1, "大前天": -3, "前天": -2, "昨天": -1, "昨晚": -1}
-_DAYS |= {"昨日": -1, "今天": 0, "今晚": 0, "今早": 0, "明天": 1, "后天": 2}
+_DAYS |= {"this morning": 0, "tomorrow": 1}
+_ZH_DAYS = {"大前天": -3, "前天": -2, "昨天": -1, "昨晚": -1, "昨日": -1, "今天": 0, "今晚": 0}
+_ZH_DAYS |= {"今早": 0, "明天": 1, "后天": 2}
 _UNITS = {"天": "day", "周": "week", "星期": "week", "礼拜": "week", "月": "month", "年": "year"}
 _UNIT_DAYS = {"day": 1, "week": 7, "month": 31, "year": 366}
 
@@ -40,14 +41,21 @@ _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
 _OF_YEAR = rf"(?:,? ?(?:of )?(?:{_YEAR}|(?P<step>last|this|next) year))"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
+_SEASON = "(?P<season>spring|summer|autumn|fall|winter)"
+_WEEKDAY = f"(?P<name>weekend|{'|'.join(_WEEKDAYS)})"
 _UNIT = r"(?P<unit>day|week|month|year)s?"
 _ZH_NUMBER = "[0-9一二两三四五六七八九十几]{1,3}"
+# Unlike a count, a date cannot be "a few": 几月几号 asks which day.
+_ZH_ORDINAL = _ZH_NUMBER.replace("几", "")
+# Chinese has no spaces, so 以前天天 (formerly, every day) holds 前天 and 晚上月亮 holds 上月.
+_ZH_START = "(?!(?<=[以之目提从])前|(?<=[以之然最])后|(?<=[晚早马网路])上|(?<=一)下)"
 _ZH_YEAR = (
     r"(?:(?P<year>(?:19|20)\d\d|[一二][九零〇][零〇一二三四五六七八九]{2})"
-    r"|(?P<step>[前去今明])) ?年的? ?"
+    rf"|{_ZH_START}(?P<step>[前去今明])) ?年的? ?"
 )
+_ZH_STEP = f"{_ZH_START}(?P<step>上上|[上这本下])个?"
 _ZH_UNIT = "个?(?P<unit>天|周|星期|礼拜|月|年)"
-_ZH_WEEK = "(?:(?P<step>上上|[上这本下])个?)?(?:周|星期|礼拜)"
+_ZH_WEEK = f"(?:{_ZH_STEP})?(?:周|星期|礼拜)"
 
 
 def periods(text: str, today: date) -> list[Period]:
@@ -61,12 +69,14 @@ def periods(text: str, today: date) -> list[Period]:
 
 def _periods(text: str, today: date) -> Iterator[Period]:
     for pattern, read in _READERS:
+        if text.isascii() and not pattern.pattern.isascii():
+            continue
         for found in pattern.finditer(text):
+            text = text[: found.start()] + " " * len(found[0]) + text[found.end() :]
             try:
                 yield read(found, today)
             except (ValueError, OverflowError):
                 continue  # It looked like a date but is none, as with 31 June.
-        text = pattern.sub(" ", text)
 
 
 def _number(word: str) -> int:
@@ -152,7 +162,7 @@ def _weekday(found: re.Match[str], today: date) -> Period:
 
 
 def _named_day(found: re.Match[str], today: date) -> Period:
-    return _days(today + timedelta(_DAYS[found[0]]))
+    return _days(today + timedelta((_DAYS | _ZH_DAYS)[found[0]]))
 
 
 # The more specific come first, and what one has read is hidden from the rest.
@@ -166,22 +176,22 @@ _READERS: list[tuple[re.Pattern[str], Reader]] = [
         # Alone, "may" and "march" are verbs, and "April" may be a person.
         (rf"\b(?P<which>in|during|since|last|this|next|early|late|mid|(?:end|start|beginning) of)"
          rf"[ -]{_MONTH}", _calendar),
-        (rf"\b(?P<season>spring|summer|autumn|fall|winter){_OF_YEAR}", _calendar),
-        (r"\b(?P<which>last|this|next) (?P<season>spring|summer|autumn|fall|winter)\b", _calendar),
+        (rf"\b{_SEASON}{_OF_YEAR}", _calendar),
+        (rf"\b(?P<which>last|this|next) {_SEASON}\b", _calendar),
         (rf"\b(?:(?:the )?past|the last|last(?= \S+ \w+s\b)) (?:{_COUNT} )?{_UNIT}\b(?! of)",
          _lately),
         (rf"\b{_COUNT} {_UNIT} (?:ago|back)\b", _ago),
-        (rf"\b(?:(?P<step>last|past|this|next)|on|over the) "
-         rf"(?P<name>weekend|{'|'.join(_WEEKDAYS)})\b(?! of)", _weekday),
+        (rf"\b(?:(?P<step>last|past|this|next)|on|over the) {_WEEKDAY}\b(?! of)", _weekday),
         (rf"\b(?P<step>last|previous|this|next) {_UNIT}\b(?! of)", _stepped),
         ("|".join(_DAYS), _named_day),
+        (f"{_ZH_START}(?:{'|'.join(_ZH_DAYS)})", _named_day),
         (rf"(?:最近|过去)的?(?P<count>{_ZH_NUMBER}){_ZH_UNIT}", _lately),
         (rf"(?<!\d)(?P<count>{_ZH_NUMBER}){_ZH_UNIT}[以之]?前", _ago),
-        (rf"(?:{_ZH_YEAR})?(?P<month>{_ZH_NUMBER}) ?月(?: ?(?P<day>{_ZH_NUMBER}) ?[日号])?",
+        (rf"(?:{_ZH_YEAR})?(?P<month>{_ZH_ORDINAL}) ?月(?: ?(?P<day>{_ZH_ORDINAL}) ?[日号])?",
          _calendar),
         (rf"(?:{_ZH_YEAR})?(?P<season>[春夏秋冬])[天季]", _calendar),
         (rf"(?<!每){_ZH_WEEK}(?P<name>[一二三四五六日天末])", _weekday),
-        ("(?P<step>上上|[上这本下])个?(?P<unit>周|星期|礼拜|月)", _stepped),
+        (f"{_ZH_STEP}(?P<unit>周|星期|礼拜|月)", _stepped),
         (_ZH_YEAR, _calendar),
         (rf"\b(?:in|during|since|of) {_YEAR}", _calendar),
     ]

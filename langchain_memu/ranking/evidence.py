@@ -55,6 +55,9 @@ def gather(
     previous = signals.of_neighbour(meaning, before)
     asked = keywords.coverage(present, size, only_asked=True)
     length = np.log1p(np.minimum(corpus.length.values, _FULL_LENGTH_TERMS))
+    speaker = _speaker(corpus, query, trait["by_assistant"])
+    # Length and "I" mark a message that tells something, but not in an assistant's unasked-for one.
+    tells = 1 - trait["by_assistant"] * speaker.get("other_speaker", not query.asks_assistant)
 
     values = {
         "meaning": kept * meaning,
@@ -70,12 +73,10 @@ def gather(
             keywords.bm25_of_groups(present, group, visible), visible
         ),
         "only_asks": trait["asks"],
-        "about_self": trait["about_self"],
-        "substance": length
-        / np.log1p(np.float32(_FULL_LENGTH_TERMS))
-        * (1 - trait["by_assistant"]),
+        "about_self": tells * trait["about_self"],
+        "substance": tells * length / np.log1p(np.float32(_FULL_LENGTH_TERMS)),
         "new_in_sitting": corpus.novelty.values,
-        **_speaker(corpus, query, trait["by_assistant"]),
+        **speaker,
     }
     if query.said_in:
         values["said_within"] = signals.said_within(corpus.day.values, query.said_in)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import Counter
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -21,6 +22,9 @@ CONFIDENCE: dict[str, float] = _FITTED["confidence"]
 JUDGED_ROWS = 3
 _EXACT_CANDIDATES = 50
 _EXACT_LEAD = 0.5
+_FREE_COPIES = 3
+_COPY_SHARE = 0.4
+_CROWDED_ROWS = 30
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,8 @@ def relevance(corpus: Corpus, visible: Mask, query: Query, evidence: Evidence) -
         behind = totals[rivals].max(initial=-np.inf) - totals[exact].max()
         parts["exact_match"][exact] = max(behind + _EXACT_LEAD, 0)
         totals += parts["exact_match"]
+    parts["repeated"] = _repeat_penalty(totals, visible, corpus.wording.values)
+    totals += parts["repeated"]
     top = best(totals, visible, JUDGED_ROWS)
     strengths = match_strength(evidence, top)
     odds = sum(CONFIDENCE[name] * value for name, value in strengths.items())
@@ -73,6 +79,22 @@ def match_strength(evidence: Evidence, rows: Rows) -> dict[str, float]:
         "coverage": float(evidence.coverage[rows].max()),
         "date": 0.0 if dated is None else float(dated[rows].max()),
     }
+
+
+def _repeat_penalty(totals: Scores, visible: Mask, wording: Rows) -> Scores:
+    """Lower all but the best few copies of a leading text, so that they cannot fill the results."""
+    penalty = np.zeros_like(totals)
+    seen: set[int] = set()
+    for _ in range(_CROWDED_ROWS // _FREE_COPIES):
+        leading = Counter(wording[best(totals + penalty, visible, _CROWDED_ROWS)].tolist())
+        if not (crowding := {w for w, count in leading.items() if count > _FREE_COPIES} - seen):
+            break
+        seen |= crowding
+        for text in crowding:
+            copies = visible & (wording == text)
+            copies[best(totals, copies, _FREE_COPIES)] = False
+            penalty[copies] = np.maximum(totals[copies], 0) * (_COPY_SHARE - 1)
+    return penalty
 
 
 def _exact_rows(corpus: Corpus, query: Query, candidates: Rows) -> list[int]:

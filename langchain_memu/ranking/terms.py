@@ -8,9 +8,18 @@ import Stemmer
 
 from langchain_memu.text import CJK
 
+# Thai, Lao, Burmese and Khmer are written without spaces, and a single letter means nothing.
+_UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"
+# Python does not count the vowel signs of Indic scripts as letters. The gap is their full stops.
+_INDIC = "\u0900-\u0963\u0966-\u0dff"
 # Underscores split words, and symbols such as emoji are terms of their own.
-_TOKEN = re.compile(rf"([{CJK}]+)|((?:(?![{CJK}])[^\W_])+(?:'[a-z]+)?)|([\U0001f300-\U0001faff])")
-_ACCENTS = re.compile("[\u0300-\u036f]")
+_TOKEN = re.compile(
+    rf"([{CJK}]+)|([{_UNSPACED}]+)|([\U0001f300-\U0001faff])"
+    rf"|([{_INDIC}]+|[^\W_{CJK}{_UNSPACED}{_INDIC}]+(?:'[a-z]+)?)"
+)
+_ASCII_WORD = re.compile("[a-z0-9]+(?:'[a-z]+)?")
+# Latin accents, and the vowel marks that Hebrew and Arabic may leave out.
+_ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
 _LONGEST_WORD = 64
 
 STOP_WORDS = frozenset(
@@ -41,23 +50,32 @@ _STOP_PAIRS = frozenset("什么 怎么 哪里 哪个 哪些 时候 是什 我的
 
 def terms(text: str) -> list[str]:
     """Return stemmed words without stop words, and CJK characters with their adjacent pairs."""
+    plain = normalise(text)
+    if plain.isascii():
+        # The same terms as below, in half the time. Loading an index is mostly this.
+        return [term for w in _ASCII_WORD.findall(plain) if (term := _stem(w[:_LONGEST_WORD]))]
     found: list[str] = []
-    for run, word, symbol in _TOKEN.findall(normalise(text)):
+    for run, unspaced, symbol, word in _TOKEN.findall(plain):
         if run:
             found += [character for character in run if character not in _STOP_CHARACTERS]
-            pairs = (run[at : at + 2] for at in range(len(run) - 1))
-            found += [pair for pair in pairs if pair not in _STOP_PAIRS]
+            found += [pair for pair in _grams(run, 2) if pair not in _STOP_PAIRS]
+        elif unspaced:
+            found += _grams(unspaced, 3) or [unspaced]
         elif term := symbol or _stem(word[:_LONGEST_WORD]):
             found.append(term)
     return found
 
 
 def normalise(text: str) -> str:
-    """Fold case, width, Latin accents and curly apostrophes."""
+    """Fold case, width, accents and curly apostrophes."""
     if not text.isascii():
         bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
         text = unicodedata.normalize("NFC", bare).replace("’", "'")
     return text.casefold()
+
+
+def _grams(run: str, size: int) -> list[str]:
+    return [run[at : at + size] for at in range(len(run) - size + 1)]
 
 
 @lru_cache(maxsize=50_000)

@@ -61,7 +61,7 @@ def read_evidence(
     view: View, text: str, vector: Scores, calibration: Calibration, now: datetime
 ) -> tuple[Query, Scores, Evidence]:
     """Read a query, and return it with each row's cosine and signals."""
-    query = Query.read(text, view.speakers(), now.date())
+    query = Query.read(text, view.corpus.speakers_among(view.visible), now.date())
     cosines = signals.cosines(view.corpus, vector)
     similarity = calibration.similarity(cosines)
     evidence = gather(view.corpus, view.visible, query, similarity, reads_cjk=calibration.reads_cjk)

@@ -71,13 +71,6 @@ class View:
         version = self.timeline.versions.get(item.id)
         return version.tellings if version else [item]
 
-    def speakers(self) -> list[str]:
-        """Return the names of those who speak here."""
-        heard = np.bincount(
-            self.corpus.speaker.values[self.visible] + 1, minlength=len(self.corpus.speakers) + 1
-        )
-        return [name for name, number in self.corpus.speakers.items() if heard[number + 1]]
-
     def item(self, row: int) -> Result:
         """Describe the item in `row`."""
         item, tellings = self.corpus.item(row), self.tellings(row)

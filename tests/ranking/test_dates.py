@@ -21,6 +21,7 @@ WEDNESDAY = date(2024, 3, 13)
         (["the day before yesterday", "前天", "两天前", "on Monday", "这周一"],
          "2024-03-11", "2024-03-11"),
         (["last week", "a week ago", "上周", "上个星期"], "2024-03-04", "2024-03-10"),
+        (["a few days ago", "几天前", "大前天"], "2024-03-10", "2024-03-10"),
         (["last weekend", "上周末"], "2024-03-09", "2024-03-10"),
         (["last Friday", "上周五"], "2024-03-08", "2024-03-08"),
         (["last month", "in February", "上个月", "二月份", "一个月前"], "2024-02-01", "2024-02-29"),
@@ -40,8 +41,10 @@ def test_dates_are_read_in_english_and_chinese(phrases, first, last):
 
 @pytest.mark.parametrize(
     "text",
-    ["May I march on?", "April called", "order 2023", "01/02/2024", "三个月", "每周三", "June 31"],
-)
+    ["May I march on?", "April called", "order 2023", "01/02/2024", "三个月", "每周三", "June 31",
+     "我是几月几号去的", "以前天天跑步", "目前年薪多少", "以后天气转凉", "看一下周报",
+     "晚上月亮很圆"],
+)  # fmt: skip
 def test_what_is_not_clearly_a_date_is_not_read(text):
     assert periods(text, WEDNESDAY) == []
 

@@ -71,6 +71,48 @@ def test_a_named_speaker_is_preferred(real):
         assert texts(real.retrieve_sync(f"What is {name} pet?", ANA))[0].endswith(pet)
 
 
+def first_for(service, query):
+    return service.retrieve_sync(query, ANA)["items"][0]
+
+
+def test_speakers_who_share_a_name_are_told_apart(real):
+    names = ["John Smith", "John Doe", "Speaker 1", "Speaker 2", "王小明", "李小红"]
+    for name in names:
+        real.memorize_sync({"role": "user", "name": name, "content": "I keep bees."}, user=ANA)
+    asked = [*names[:4], "小明", "小红"]
+    assert [first_for(real, f"What does {name} keep?")["speaker"] for name in asked] == names
+
+
+def test_addressing_the_assistant_does_not_ask_for_its_words(real):
+    turn_by_turn(
+        real,
+        "c",
+        {"role": "user", "name": "Ana", "content": "I moved to Oslo."},
+        {"role": "assistant", "name": "Aria", "content": "Good luck now that you have moved!"},
+    )
+    assert first_for(real, "Hey Aria, where did I move?")["speaker"] == "Ana"
+    assert first_for(real, "What did Aria say when I moved?")["speaker"] == "Aria"
+
+
+def test_the_labels_of_a_transcript_are_its_speakers(real):
+    for n, line in enumerate([*SMALL_TALK, "I play the cello."]):
+        turn_by_turn(real, f"c{n}", f"Mia: {line}", ("assistant", f"Tom: Nice, {n}."))
+    turn_by_turn(real, "last", ("assistant", "Tom: I play the drums."))
+    assert first_for(real, "What does Tom play?")["summary"] == "Tom: I play the drums."
+
+
+def test_a_daily_repeat_does_not_fill_the_results(real):
+    for session in corpora.chats("en")[0].sessions:
+        corpora.memorize_session(real, ANA["user_id"], session)
+    real.memorize_sync("The doctor switched my pills to 20 mg.", user=ANA, at="2025-01-01")
+    for day in range(1, 29):
+        text = "I took my morning pills" + "!."[day % 2]
+        turn_by_turn(real, f"day{day}", text, at=f"2025-02-{day:02}")
+    found = texts(real.retrieve_sync("Which pills do I take in the morning?", ANA))
+    assert "The doctor switched my pills to 20 mg." in found
+    assert all("morning pills" in text for text in found[:3])
+
+
 @pytest.mark.parametrize(
     ("query", "dish"),
     [
@@ -101,6 +143,9 @@ def test_today_in_a_request_is_not_a_filter(real):
         ("Mein Fahrrad steht im Keller", "Wo steht mein Fahrrad?"),
         ("고양이를 키워요", "고양이"),
         ("猫を飼っています", "猫"),
+        ("ฉันเลี้ยงแมวสองตัว", "แมวของฉัน"),
+        ("मेरी किताब मेज़ पर है।", "किताब कहाँ है?"),
+        ("Мой велосипед стоит в подвале", "Где велосипед?"),
     ],
 )
 def test_other_languages_are_not_outranked_by_english_priors(real, note, query):
