@@ -21,6 +21,7 @@ _ASCII_WORD = re.compile("[a-z0-9]+(?:'[a-z]+)?")
 # Latin accents, and the vowel marks that Hebrew and Arabic may leave out.
 _ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
 _LONGEST_WORD = 64
+_PIECE = 500
 
 STOP_WORDS = frozenset(
     """a about above after again all also am an and any are aren't as at be because been before
@@ -69,8 +70,10 @@ def terms(text: str) -> list[str]:
 def normalise(text: str) -> str:
     """Fold case, width, accents and curly apostrophes."""
     if not text.isascii():
-        bare = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
-        text = unicodedata.normalize("NFC", bare).replace("’", "'")
+        # In pieces, because Python sorts a run of combining marks in quadratic time.
+        pieces = (text[at : at + _PIECE] for at in range(0, len(text), _PIECE))
+        bare = (_ACCENTS.sub("", unicodedata.normalize("NFKD", piece)) for piece in pieces)
+        text = "".join(unicodedata.normalize("NFC", piece) for piece in bare).replace("’", "'")
     return text.casefold()
 
 
