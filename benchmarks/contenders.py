@@ -81,8 +81,8 @@ class MemuReranked(Memu):
         model = HuggingFaceCrossEncoder(model_name="cross-encoder/ms-marco-MiniLM-L6-v2")
         super().open(
             folder,
-            reranker=CrossEncoderReranker(model=model, top_n=30),
-            retrieve_config={"item": {"rerank_top_k": 30, "rerank_weight": 0.4}},
+            reranker=CrossEncoderReranker(model=model, top_n=20),
+            retrieve_config={"item": {"rerank_top_k": 20, "rerank_weight": 0.5}},
         )
 
 
