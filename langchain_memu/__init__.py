@@ -19,10 +19,13 @@ if _TYPE_CHECKING:
     from langchain_memu.retrieve.context import format_context
     from langchain_memu.scope import ALL_SCOPES
     from langchain_memu.service import MemoryService, deep_retrieve
+    from langchain_memu.smart_filter.manager import SmartMemoryManager
+    from langchain_memu.smart_filter.mixin import AgentMemoryMixin
 
 __version__ = "0.1.0"
 __all__ = [
     "ALL_SCOPES",
+    "AgentMemoryMixin",
     "ConfigError",
     "InputError",
     "LocalEmbeddings",
@@ -31,6 +34,7 @@ __all__ = [
     "MemuRetriever",
     "ModelError",
     "ScopeError",
+    "SmartMemoryManager",
     "StoreError",
     "UserConfig",
     "deep_retrieve",
@@ -40,9 +44,11 @@ __all__ = [
 # Chroma, LangChain and LangGraph take seconds to import, so each name loads on first use.
 _HOMES = {
     "ALL_SCOPES": "scope",
+    "AgentMemoryMixin": "smart_filter.mixin",
     "LocalEmbeddings": "models.local",
     "MemoryService": "service",
     "MemuRetriever": "integrations.retriever",
+    "SmartMemoryManager": "smart_filter.manager",
     "UserConfig": "config",
     "deep_retrieve": "service",
     "format_context": "retrieve.context",

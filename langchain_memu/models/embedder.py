@@ -13,6 +13,7 @@ from tqdm.auto import tqdm
 from langchain_memu.errors import ConfigError, MemuError, ModelError
 from langchain_memu.models.calibration import Calibration
 from langchain_memu.models.failures import describe
+from langchain_memu.models.language import LanguageCheck
 from langchain_memu.models.local import LocalEmbeddings
 from langchain_memu.text import clip, windows
 
@@ -39,6 +40,7 @@ class Embedder:
         labels = (getattr(embeddings, key, None) for key in ("model", "model_name", "size"))
         label = next((label for label in labels if isinstance(label, str | int)), "")
         self.name = f"{type(embeddings).__name__}({label})"
+        self._language = LanguageCheck(str(label))
         self._size: int | None = None
         self._fixed: dict[tuple[str, ...], Vectors] = {}
 
@@ -55,6 +57,10 @@ class Embedder:
 
     def documents(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
         """Embed each text as one vector a window, so that long text is findable to its end."""
+        self._language.notice(texts)
+        return self._by_window(texts, progress=progress)
+
+    def _by_window(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
         split = [windows(text, _WINDOW_TOKENS) or [" "] for text in texts]
         pieces = [piece for text in split for piece in text]
         parts = []
@@ -71,6 +77,7 @@ class Embedder:
 
     def query(self, text: str) -> Vectors:
         """Embed the start of a query. Keyword search sees all of it."""
+        self._language.notice([text])
         embed = self.embeddings.embed_query
         vector: Vectors = self._checked(lambda one: [embed(*one)], [clip(text, _QUERY_TOKENS)])[0]
         return vector
@@ -78,7 +85,7 @@ class Embedder:
     def fixed(self, texts: tuple[str, ...]) -> Vectors:
         """Embed texts that come from settings, once."""
         if texts not in self._fixed:
-            self._fixed[texts] = np.array([vectors[0] for vectors in self.documents(texts)])
+            self._fixed[texts] = np.array([vectors[0] for vectors in self._by_window(texts)])
         return self._fixed[texts]
 
     def _checked(self, embed: Callable[[list[str]], object], texts: list[str]) -> Vectors:

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.ranking.corpus import Column, Corpus
-from langchain_memu.records import Forgotten, Item, Mark, Record, Summary
+from langchain_memu.records import Forgotten, Item, Mark, Pair, Record, Summary
 from langchain_memu.scope import Scope
 from langchain_memu.store.facts import Facts
+from langchain_memu.store.pairs import Pairs
 from langchain_memu.store.rows import Stored
 
 _EMPTY_BYTES = 8_000
@@ -33,6 +34,7 @@ class Index:
         """For each category, its rows and how well each stands for it."""
         self.is_fact = Column("?")
         self.facts = Facts()
+        self.pairs = Pairs()
         self.summaries: dict[str, Summary] = {}
         self._forgotten: dict[str, dict[str, Forgotten]] = {}
         self._scope_numbers: dict[tuple[tuple[str, str], ...], int] = {}
@@ -40,12 +42,13 @@ class Index:
     @property
     def nbytes(self) -> int:
         """An estimate of the memory held."""
-        return _EMPTY_BYTES + self.corpus.nbytes + _RECORD_BYTES * len(self.records)
+        columns = self.corpus.nbytes + self.pairs.nbytes
+        return _EMPTY_BYTES + columns + _RECORD_BYTES * len(self.records)
 
     @property
     def is_mostly_holes(self) -> bool:
         """Whether so many rows were removed that loading afresh is worth it."""
-        return len(self.corpus) > 2 * len(self.rows) + 100
+        return len(self.corpus) > 2 * len(self.rows) + 100 or self.pairs.is_mostly_holes
 
     def item(self, item_id: str) -> Item | None:
         """Return the item with an id, in any scope."""
@@ -85,6 +88,9 @@ class Index:
             self._remove(record.id)
             if isinstance(record, Item):
                 self._file(record, self.corpus.add(record, vectors))
+            elif isinstance(record, Pair):
+                assert vectors is not None, "a pair is indexed only to be ranked"
+                self.pairs.add(record, vectors)
             elif isinstance(record, Summary):
                 self.summaries[record.id] = record
             elif isinstance(record, Forgotten):
@@ -111,6 +117,8 @@ class Index:
             self.corpus.remove(self.rows.pop(record_id))
             if not record.is_verbatim:
                 self.facts.remove(record)
+        elif isinstance(record, Pair):
+            self.pairs.remove(record)
         elif isinstance(record, Summary):
             del self.summaries[record_id]
         elif isinstance(record, Forgotten):

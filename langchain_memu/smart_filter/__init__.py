@@ -1,0 +1,1 @@
+"""Past questions and answers, reviewed by an expert and ranked for reuse."""

@@ -1,0 +1,80 @@
+"""Whose pairs a call reaches, and what it is shown of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_memu.errors import ScopeError
+from langchain_memu.records import Pair
+from langchain_memu.scope import ALL_SCOPES, SESSION, Filter, Scope, ScopeRules, Where
+
+AGENT = "agent_id"
+
+
+def user_field(rules: ScopeRules) -> str:
+    """Return the scope field that `user_id=` stands for: itself if declared, else the owner."""
+    return "user_id" if "user_id" in rules.fields else rules.owner
+
+
+def named_scope(
+    rules: ScopeRules,
+    user_id: object,
+    agent_name: object,
+    others: object,
+    *,
+    needs_user: bool = True,
+) -> Where:
+    """Join the manager's three ways of naming a scope. `ScopeRules` checks the result."""
+    if others is not None and not isinstance(others, Mapping):
+        raise ScopeError('scope must be a dict of further scope fields, as in {"org_id": ...}.')
+    if user_id is ALL_SCOPES:
+        if agent_name is not None or others:
+            raise ScopeError("ALL_SCOPES cannot be narrowed. Leave out agent_name and scope.")
+        return ALL_SCOPES
+    named = {user_field(rules): user_id} if needs_user or user_id is not None else {}
+    named |= {} if agent_name is None else {AGENT: agent_name}
+    if twice := named.keys() & (others or {}).keys():
+        raise ScopeError(f"scope repeats {min(twice)}. Give it as user_id or agent_name alone.")
+    return {**named, **(others or {})}
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The scope that pairs are read in."""
+
+    own: Filter
+    user_field: str
+
+    @classmethod
+    def of(cls, rules: ScopeRules, where: object) -> "Reader":
+        """Check a `where`."""
+        return cls(rules.for_reading(where), user_field(rules))
+
+    def is_offered(self, scope: Scope) -> bool:
+        """Tell whether a shared pair may be seen.
+
+        Sharing lifts only the user and the session. The reader must name every other value of
+        the pair's scope, so that it never reaches another agent or another tenant.
+        """
+        allowed = dict(self.own.allowed)
+        binding = (scope.keys() | allowed.keys()) - {self.user_field, SESSION}
+        return self.own.admits(scope) or all(scope.get(f) in allowed.get(f, ()) for f in binding)
+
+    def describe(self, pair: Pair) -> dict[str, Any]:
+        """Return a pair as a result. Only its own scope is told who asked."""
+        return {
+            "memory_id": pair.id,
+            "user_id": pair.scope.get(self.user_field) if self.own.admits(pair.scope) else None,
+            "query": pair.query,
+            "response": pair.corrected_response or pair.response,
+            "agent_name": pair.scope.get(AGENT),
+            "expert_verified": pair.quality_score is not None,
+            "expert_corrected": pair.corrected_response is not None,
+            "quality_score": pair.quality_score or 0.0,
+            "created_at": pair.created_at.isoformat(),
+            "shared": pair.shared,
+        }
+
+    def describe_own(self, pair: Pair) -> dict[str, Any]:
+        """Return a pair of the reader's own, with its whole scope."""
+        return self.describe(pair) | {"scope": dict(pair.scope)}

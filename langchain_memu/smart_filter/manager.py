@@ -1,0 +1,184 @@
+"""`SmartMemoryManager`, the door to the smart filter."""
+
+from collections.abc import Mapping
+from typing import Any
+from uuid import UUID
+
+from langchain_core.retrievers import BaseRetriever
+
+from langchain_memu.errors import ScopeError
+from langchain_memu.integrations.scoping import check_service
+from langchain_memu.scope import ALL_SCOPES, AllScopes, Where
+from langchain_memu.service import MemoryService
+from langchain_memu.smart_filter import ranking, shelving
+from langchain_memu.smart_filter.access import Reader, named_scope
+from langchain_memu.smart_filter.options import Exchange, Factors, Preset, Search, Verdict, checked
+from langchain_memu.smart_filter.retriever import PairRetriever
+from langchain_memu.smart_filter.twins import in_thread
+from langchain_memu.times import Moment, parse_time
+
+Id = str | int | UUID
+
+
+class SmartMemoryManager:
+    """Keeps past questions and answers, and returns the relevant, recent and good ones.
+
+    Pairs live in the service's store, where `forget` reaches them. `agent_name` is the scope's
+    `agent_id`, and `scope` takes any other field that the service declares. Each coroutine has a
+    blocking twin, whose name ends in `_sync`.
+
+    Example:
+        manager = SmartMemoryManager(MemoryService())
+        memory_id = await manager.add_conversation("Can I return it?", "Yes.", user_id="u1")
+        await manager.review(memory_id, user_id="u1", quality_score=0.95)
+        memories = await manager.get_smart_filtered_memories("How do returns work?", "u1")
+    """
+
+    def __init__(self, service: MemoryService) -> None:
+        self._service = check_service(service)
+        self._runtime = service._runtime
+
+    def add_conversation_sync(
+        self,
+        query: str,
+        response: str,
+        user_id: Id,
+        agent_name: str | None = None,
+        created_at: Moment | None = None,
+        *,
+        scope: Mapping[str, Any] | None = None,
+    ) -> str:
+        """Store a question and its answer to await review, and return the new pair's id."""
+        runtime = self._runtime
+        user = runtime.scopes.for_writing(named_scope(runtime.scopes, user_id, agent_name, scope))
+        exchange = checked(Exchange, {"query": query, "response": response})
+        given = runtime.now() if created_at is None else created_at
+        at = parse_time(given, runtime.zone, "created_at")
+        return shelving.add(runtime.store, user, exchange, at).id
+
+    def review_sync(
+        self,
+        memory_id: str,
+        user_id: Id,
+        quality_score: float,
+        corrected_response: str | None = None,
+        share: bool = False,
+        *,
+        scope: Mapping[str, Any] | None = None,
+    ) -> dict[str, Any]:
+        """Record an expert's verdict on a pair, in place of any earlier one, and return the pair.
+
+        Args:
+            memory_id: The pair. One of another user is an `InputError`, as an unknown one is.
+            user_id: Who asked the question.
+            quality_score: From 0 to 1.
+            corrected_response: Replaces the response in every read. `None` keeps an earlier
+                correction, and the original response undoes it.
+            share: Offer the pair to every user of its agent. A review without it withdraws that.
+            scope: Further scope fields.
+        """
+        rules = self._runtime.scopes
+        if (where := named_scope(rules, user_id, None, scope)) is ALL_SCOPES:
+            raise ScopeError("ALL_SCOPES only reads. Pass the user_id of whoever asked.")
+        reader = Reader.of(rules, where)
+        given = {"quality_score": quality_score, "corrected_response": corrected_response}
+        verdict = checked(Verdict, given | {"share": share})
+        pair = shelving.review(self._runtime.store, reader.own, memory_id, verdict)
+        return reader.describe_own(pair)
+
+    def get_smart_filtered_memories_sync(
+        self,
+        query: str,
+        user_id: Id | AllScopes,
+        agent_name: str | None = None,
+        limit: int = 10,
+        similarity_weight: float = 0.5,
+        time_weight: float = 0.2,
+        quality_weight: float = 0.3,
+        min_quality_score: float = 0.7,
+        time_decay_days: float = 30,
+        preset: Preset | None = None,
+        factors: Factors | None = None,
+        include_unverified: bool = False,
+        *,
+        min_similarity: float | None = None,
+        scope: Mapping[str, Any] | None = None,
+    ) -> list[dict[str, Any]]:
+        """Return the exact top `limit` of a user's own and shared pairs, by composite score.
+
+        Args:
+            query: The question that is being asked now.
+            user_id: Who is asking.
+            agent_name: Read this agent's pairs only, with those that its other users shared.
+            limit: The most pairs to return.
+            similarity_weight: Of the cosine between `query` and a pair's question, in 0 to 1.
+            time_weight: Of `exp(-age_days / time_decay_days)`, which is at most 1.
+            quality_weight: Of the review's score. The weights are scaled to sum to 1.
+            min_quality_score: Leave out pairs that were reviewed lower.
+            time_decay_days: The age at which the time score is 1/e.
+            preset: Named weights, in place of the three above.
+            factors: Further terms, as `{name: (function of the pair's dict, weight)}`.
+            include_unverified: Admit the pairs that await review, with quality 0.
+            min_similarity: Leave out pairs that are less similar, however good or new.
+            scope: Further scope fields.
+        """
+        where = named_scope(self._runtime.scopes, user_id, agent_name, scope)
+        given = {
+            "query": query,
+            "limit": limit,
+            "similarity_weight": similarity_weight,
+            "time_weight": time_weight,
+            "quality_weight": quality_weight,
+            "min_quality_score": min_quality_score,
+            "time_decay_days": time_decay_days,
+            "preset": preset,
+            "factors": {} if factors is None else factors,
+            "include_unverified": include_unverified,
+            "min_similarity": min_similarity,
+        }
+        return ranking.find(self._runtime, where, checked(Search, given))
+
+    add_conversation = in_thread(add_conversation_sync)
+    review = in_thread(review_sync)
+    get_smart_filtered_memories = in_thread(get_smart_filtered_memories_sync)
+
+    def list_conversations(
+        self,
+        user_id: Id | AllScopes,
+        agent_name: str | None = None,
+        *,
+        pending: bool = False,
+        scope: Mapping[str, Any] | None = None,
+    ) -> list[dict[str, Any]]:
+        """Return a user's own pairs, oldest first, or with `pending` those that await review.
+
+        `ALL_SCOPES` as the user gives a reviewer the queue of every user.
+        """
+        rules = self._runtime.scopes
+        reader = Reader.of(rules, named_scope(rules, user_id, agent_name, scope))
+        pairs = shelving.owned(self._runtime.store, reader.own)
+        return [reader.describe_own(p) for p in pairs if not pending or p.quality_score is None]
+
+    def as_retriever(
+        self,
+        user_id: Id | None = None,
+        agent_name: str | None = None,
+        *,
+        where: Where | None = None,
+        k: int | None = None,
+        **options: Any,
+    ) -> BaseRetriever:
+        """Return a LangChain retriever of the best pairs.
+
+        Args:
+            user_id: A fixed user. Without one, it is taken from the run's config or context.
+            agent_name: A fixed agent, likewise.
+            where: Further fixed scope fields.
+            k: The most pairs to return. It is another name for `limit`.
+            **options: The ranking arguments of `get_smart_filtered_memories`. Keywords of
+                `invoke` are added to them.
+        """
+        rules = self._runtime.scopes
+        if user_id is not None or agent_name is not None:
+            where = named_scope(rules, user_id, agent_name, where, needs_user=False)
+        return PairRetriever(service=self._service, where=where, options=options | {"k": k})

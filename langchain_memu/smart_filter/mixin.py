@@ -1,0 +1,59 @@
+"""`AgentMemoryMixin`, which gives an agent class the smart filter."""
+
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, Concatenate, Generic
+
+from langchain_memu.errors import ConfigError
+from langchain_memu.smart_filter.manager import Id, SmartMemoryManager
+from langchain_memu.smart_filter.twins import P, T, in_thread
+
+
+class _OnClassOrInstance(Generic[P, T]):
+    """Like `classmethod`, but an instance stays itself, so its own manager is not passed over."""
+
+    def __init__(self, function: Callable[Concatenate[Any, P], T]) -> None:
+        self._function = function
+
+    def __get__(self, instance: object, owner: type) -> Callable[P, T]:
+        return MethodType(self._function, owner if instance is None else instance)
+
+
+def retrieve_smart_filtered_memories_sync(
+    agent: Any,
+    /,
+    user_id: Id,
+    current_query: str,
+    agent_name: str | None = None,
+    limit: int = 5,
+    **options: Any,
+) -> list[dict[str, Any]]:
+    """Return the best reviewed pairs. `options` are those of `get_smart_filtered_memories`."""
+    if not isinstance(manager := agent.memory_manager, SmartMemoryManager):
+        raise ConfigError(
+            "The agent has no memory manager. Set memory_manager = SmartMemoryManager(service) "
+            "on AgentMemoryMixin, on your subclass or on the agent."
+        )
+    return manager.get_smart_filtered_memories_sync(
+        current_query, user_id, agent_name, limit, **options
+    )
+
+
+class AgentMemoryMixin:
+    """Lets an agent recall reviewed answers. Its methods work on the class and on an instance.
+
+    Example:
+        class SupportAgent(AgentMemoryMixin):
+            memory_manager = SmartMemoryManager(service)
+
+        await SupportAgent.retrieve_smart_filtered_memories("u1", "How do returns work?")
+    """
+
+    memory_manager: SmartMemoryManager | None = None
+
+    retrieve_smart_filtered_memories = _OnClassOrInstance(
+        in_thread(retrieve_smart_filtered_memories_sync)
+    )
+    retrieve_smart_filtered_memories_sync = _OnClassOrInstance(
+        retrieve_smart_filtered_memories_sync
+    )

@@ -1,0 +1,70 @@
+"""Reviewed pairs as a LangChain retriever."""
+
+import asyncio
+from typing import Any
+
+from langchain_core.callbacks import (
+    AsyncCallbackManagerForRetrieverRun,
+    CallbackManagerForRetrieverRun,
+)
+from langchain_core.documents import Document
+from langchain_core.runnables import RunnableConfig
+
+from langchain_memu.errors import InputError
+from langchain_memu.integrations.retriever import ScopedRetriever
+from langchain_memu.integrations.scoping import run_scope
+from langchain_memu.messages import parse_messages
+from langchain_memu.service import MemoryService
+from langchain_memu.smart_filter import ranking
+from langchain_memu.smart_filter.options import Search, checked
+
+
+class PairRetriever(ScopedRetriever):
+    """Returns each pair as a question and its answer, with its result as metadata."""
+
+    service: MemoryService
+    where: Any
+    options: dict[str, Any]
+
+    def model_post_init(self, context: Any, /) -> None:
+        """Refuse a wrong option now, and not in the middle of a chain."""
+        super().model_post_init(context)
+        self._search("?", {})
+
+    def _get_relevant_documents(
+        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
+    ) -> list[Document]:
+        return self._documents(query, **kwargs)
+
+    async def _aget_relevant_documents(
+        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
+    ) -> list[Document]:
+        return await asyncio.to_thread(self._documents, query, **kwargs)
+
+    def _documents(
+        self,
+        query: object,
+        call_config: RunnableConfig | None = None,
+        verbose: bool = False,
+        **given: Any,
+    ) -> list[Document]:
+        runtime, where = self.service._runtime, run_scope(self.service, self.where, call_config)
+        asked = [turn.text for turn in parse_messages(query, runtime.zone) if turn.role == "user"]
+        if not asked:
+            raise InputError("The query has no user text. Pass the question that is being asked.")
+        return [
+            Document(
+                f"Question: {result['query']}\nAnswer: {result['response']}",
+                id=result["memory_id"],
+                metadata=result | {"score": result["composite_score"]},
+            )
+            for result in ranking.find(runtime, where.read, self._search(asked[-1], given))
+        ]
+
+    def _search(self, query: str, given: dict[str, Any]) -> Search:
+        options: dict[str, Any] = {}
+        for layer in (self.options, given):
+            options |= {
+                "limit" if key == "k" else key: v for key, v in layer.items() if v is not None
+            }
+        return checked(Search, options | {"query": query})
