@@ -1,6 +1,6 @@
 """Removing memory, together with everything that was made from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from langchain_memu.errors import InputError, ScopeError
 from langchain_memu.memorize.derived import Fallout
@@ -10,7 +10,6 @@ from langchain_memu.runtime import Runtime
 from langchain_memu.scope import ALL_SCOPES, Filter, mask
 from langchain_memu.store.index import Index
 from langchain_memu.store.rows import Stored
-from langchain_memu.store.table import batches
 from langchain_memu.text import digest, well_formed
 
 _ID_BYTES = 128
@@ -29,14 +28,12 @@ def forget(runtime: Runtime, where: object, ids: object) -> int:
             with index.lock:
                 put, delete = _plan(index, own, wanted)
             store.commit(put, delete)
-            found = (
-                store.scan(own, kind=["pair", "entry"])
-                if wanted is None
-                else store.get(wanted, own)
-            )
-            others = [record for record, _ in found if isinstance(record, Pair | Entry)]
-            for batch in batches(others, store.ledger.table.batch_size // 4):
-                store.commit(delete=batch)
+        # Outside the lock: these are on other shelves, which a restore locks in its own order.
+        found = (
+            store.scan(own, kind=["pair", "entry"]) if wanted is None else store.get(wanted, own)
+        )
+        others = [record for record, _ in found if isinstance(record, Pair | Entry)]
+        store.commit(delete=others)
         removed += sum(isinstance(record, Item) for record in delete) + len(others)
     return removed
 
@@ -55,52 +52,58 @@ def _checked(ids: object) -> list[str] | None:
 
 
 def _plan(index: Index, scope: Filter, ids: list[str] | None) -> tuple[list[Stored], list[Record]]:
-    """Return what to write and what to delete.
-
-    What was named is deleted last, so that repeating a call that was stopped finds the rest.
-    """
+    """Return what to write and what to delete. One commit takes it all, or none."""
     found = index.records.values() if ids is None else (index.records.get(i) for i in ids)
     named = [r for r in found if isinstance(r, Item | Resource) and scope.admits(r.scope)]
-    facts = {
-        fact.id: fact
-        for record in named
-        if isinstance(record, Item) and not record.is_verbatim
-        for fact in index.facts.find("claim", record.claim).values()
-        if scope.admits(fact.scope)
-    }
-    said_ids = [source for fact in facts.values() for source in fact.sources]
-    for record in named:
-        thread = index.corpus.thread(record.id)
-        said_ids += [record.id, *(item_id for _, item_id, _ in thread)]
-    said = {i: item for i in said_ids if (item := index.item(i)) and item.is_verbatim}
-    derived = [fact for i in said for fact in index.facts.find("source", i).values()]
-    echoes = [] if ids is None else replies_repeating(index, scope, [*said.values(), *derived])
-    said = {echo.id: echo for echo in echoes} | said
+    facts = _tellings(index, scope, named)
+    said = _messages_behind(index, [*named, *facts.values()])
+    if ids is not None:
+        derived = [fact for i in said for fact in index.facts.find("source", i).values()]
+        said |= {r.id: r for r in replies_repeating(index, scope, [*said.values(), *derived])}
     fallout = Fallout.of_changing(index, [*said.values(), *facts.values()])
+    notes, emptied = _settle_resources(index, named, said.values())
+    delete = {r.id: r for r in (*fallout.delete, *said.values(), *facts.values(), *emptied)}
+    kept = [stored for stored in fallout.put if stored.record.id not in delete]
+    return notes + kept, list(delete.values())
 
+
+def _tellings(index: Index, scope: Filter, named: Sequence[Record]) -> dict[str, Item]:
+    """Return every telling, inside the scope, of the facts among `named`."""
+    claims = dict.fromkeys(r.claim for r in named if isinstance(r, Item) and not r.is_verbatim)
+    told = (fact for claim in claims for fact in index.facts.find("claim", claim).values())
+    return {fact.id: fact for fact in told if scope.admits(fact.scope)}
+
+
+def _messages_behind(index: Index, records: Iterable[Item | Resource]) -> dict[str, Item]:
+    """Return the messages and passages that the records are, hold, or were taken from."""
+    ids: list[str] = []
+    for record in records:
+        if isinstance(record, Resource):
+            ids += [item_id for _, item_id, _ in index.corpus.thread(record.id)]
+        else:
+            ids += [record.id] if record.is_verbatim else record.sources
+    return {item.id: item for item in map(index.item, ids) if item and item.is_verbatim}
+
+
+def _settle_resources(
+    index: Index, named: Sequence[Record], said: Iterable[Item]
+) -> tuple[list[Stored], list[Record]]:
+    """Return the notes that keep `said` from coming back, and the records that it leaves empty."""
     by_resource: dict[str, list[Item]] = {r.id: [] for r in named if isinstance(r, Resource)}
-    for item in said.values():
+    for item in said:
         by_resource.setdefault(item.resource_id, []).append(item)
     notes: list[Stored] = []
     emptied: list[Record] = []
     for resource_id, items in by_resource.items():
         resource = index.records.get(resource_id)
-        is_empty = len(items) == len(index.corpus.thread(resource_id))
-        if is_empty and isinstance(resource, Resource):
-            fallout.uncaptioned.pop(resource_id, None)
+        if isinstance(resource, Resource) and len(items) == len(index.corpus.thread(resource_id)):
             emptied.append(resource)
             if resource.conversation_id is None:
                 # No thread will send it again, so storing it again would be meant.
-                emptied[-1:-1] = index.notes(resource_id)
+                emptied += index.notes(resource_id)
                 continue
         notes += [Stored(_note(items))] if items else []
-    last = {record.id for record in named} | facts.keys()
-    delete = {r.id: r for r in (*fallout.delete, *said.values(), *facts.values(), *emptied)}
-    order = sorted(
-        delete.values(),
-        key=lambda r: (isinstance(r, Resource), r.id in facts, r.id in last) if ids else (),
-    )
-    return notes + fallout.put, order
+    return notes, emptied
 
 
 def _note(items: list[Item]) -> Forgotten:

@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 from langchain_memu.records import Record
 from langchain_memu.store.index import Index
 from langchain_memu.store.ledger import Ledger
-from langchain_memu.store.revisions import Revision, Tick, missed_stamps
+from langchain_memu.store.revisions import Revision, missed_stamps
 from langchain_memu.store.rows import Stored, matching
 
 Shelves = tuple[str, ...]
@@ -66,18 +66,19 @@ class IndexCache:
         """Write to Chroma, then make the same change to the indexes. Lock their shelves first."""
         shelf_of = self._ledger.shelf_of
         try:
-            for shelf, (writer, was, now) in self._ledger.commit(put, delete, size).items():
+            clock = self._ledger.commit(put, delete, size)
+            for shelf in clock.shelves:
                 entry = self._find((shelf,))
                 if entry is None or entry.index is None:
                     self._drop([shelf] if delete else [])  # It may fit the budget now.
-                elif entry.seen[shelf].get(writer, Tick()) != was:
+                elif (seen := clock.after(shelf, entry.seen[shelf])) is None:
                     self._drop([shelf])
                 else:
                     entry.index.apply(
                         [stored for stored in put if shelf_of(stored.record) == shelf],
                         [record.id for record in delete if shelf_of(record) == shelf],
                     )
-                    entry.seen = {shelf: entry.seen[shelf] | {writer: now}}
+                    entry.seen = {shelf: seen}
                     self._keep((shelf,), entry)
         except BaseException:
             # Chroma may have applied the write, or may yet do so from its log.
@@ -92,19 +93,24 @@ class IndexCache:
             self._used = 0
 
     def _refreshed(self, shelves: Shelves, entry: _Entry | None) -> _Entry:
-        """Catch up with Chroma, going round again if it was written to during a load."""
+        """Catch up with Chroma, going round again if it was written to meanwhile.
+
+        A record that is rewritten during a round has lost the stamp that the round looks for.
+        """
         for _ in range(_LOAD_ATTEMPTS):
             current = self._ledger.revisions(shelves)
-            missed = [entry and missed_stamps(s, entry.seen[s], current[s]) for s in shelves]
+            if entry and entry.seen == current:
+                break
+            missed = [entry and missed_stamps(entry.seen[s], current[s]) for s in shelves]
             if entry and None not in missed:
                 stamps = [stamp for found in missed for stamp in found or ()]
                 if stamps and entry.index is not None:
                     fresh = self._ledger.scan(matching(stamp=stamps), vectors=True)
                     entry.index.apply(list(fresh))
-                entry.seen = current
-                break
-            self._drop_entry(shelves)
-            entry = _Entry(self._load(shelves), current)
+                entry = _Entry(entry.index, current)
+            else:
+                self._drop_entry(shelves)
+                entry = _Entry(self._load(shelves), current)
         assert entry is not None
         return entry
 

@@ -20,6 +20,8 @@ from langchain_memu.store.gate import Gate
 # Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
 _CLOUD_BATCH = 300
 _CONCURRENT_REQUESTS = 10
+# A server takes 40 MiB a request, and a row with a vector of 4,096 numbers comes to 40 kB.
+_SERVER_BATCH = 800
 _SERVER_TIMEOUT_SECONDS = 120
 _FORKED = (
     "Chroma was opened before this process was forked, and would hang. Create the MemoryService "
@@ -75,14 +77,17 @@ class Connection:
             self.check_usable()
             directory.remove_spares()
             cleanup.callback(directory.remove_spares)
-            with ExitStack() as unused:
-                fresh, _, stop = self._start_embedded(directory.spare)
-                unused.callback(stop)
+            spare = directory.spare
+            fresh, _, stop = self._start_embedded(spare)
+            try:
                 copy(self._collection, fresh)
                 directory.adopt_spare()
-                unused.pop_all()
-            cleanup.callback(self._release_client)
-            self._collection, self._release_client = fresh, stop
+            finally:
+                # Wherever an error or Ctrl-C fell, keep the copy that the marker names.
+                if directory.data == spare:
+                    self._collection = fresh
+                    self._release_client, stop = stop, self._release_client
+                stop()
 
     def close(self) -> None:
         """Wait for running requests, then release everything but an injected client."""
@@ -101,9 +106,8 @@ class Connection:
             self._collection = client.get_or_create_collection(
                 self._name, metadata=self._metadata, embedding_function=None
             )
-            self.batch_size: int = client.get_max_batch_size()
-            if config.client is not None:
-                self.batch_size = min(self.batch_size, _CLOUD_BATCH)
+            most = _SERVER_BATCH if config.client is None else _CLOUD_BATCH
+            self.batch_size: int = min(client.get_max_batch_size(), most)
         else:
             self._directory = Directory(config.path) if config.path else None
             self._collection, self.batch_size, self._release_client = self._start_embedded(
@@ -150,8 +154,11 @@ class Connection:
             )
         )
         api = system.instance(ServerAPI)  # type: ignore[type-abstract]
-        system.start()
-        model = api.get_or_create_collection(self._name, metadata=self._metadata)
+        with ExitStack() as on_failure:
+            system.start()
+            on_failure.callback(system.stop)
+            model = api.get_or_create_collection(self._name, metadata=self._metadata)
+            on_failure.pop_all()
         collection = Collection(api, model, embedding_function=None)
         return collection, api.get_max_batch_size(), system.stop
 

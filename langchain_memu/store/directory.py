@@ -49,7 +49,8 @@ class Directory:
                 '{"metadata_store": {"provider": "chroma", "url": "http://localhost:8000"}}.'
             ) from None
         try:
-            self._generation = self._read_marker() or self._write_marker(1)
+            if self._read_marker() is None:
+                self._write_marker(1)
             self.remove_spares()
         except BaseException:
             self.release()
@@ -69,10 +70,11 @@ class Directory:
         """Make the spare folder the live one."""
         for path in (*self.spare.rglob("*"), self.spare):
             _sync(path)
-        self._generation = self._write_marker(self._generation + 1)
+        self._write_marker(self._generation + 1)
 
     def remove_spares(self) -> None:
         """Delete replaced or half-built data folders."""
+        _sync(self.root)  # The marker must be on disk before the folder that it replaced goes.
         for folder in self.root.glob(f"{_DATA}*"):
             if folder != self.data and folder.name.removeprefix(_DATA).isdigit():
                 shutil.rmtree(folder)
@@ -80,6 +82,10 @@ class Directory:
     def release(self) -> None:
         """Let another process open the directory."""
         self._lock.release()
+
+    @property
+    def _generation(self) -> int:
+        return self._read_marker() or 1
 
     def _read_marker(self) -> int | None:
         marker = self.root / _MARKER
@@ -98,13 +104,11 @@ class Directory:
             ) from error
         return generation
 
-    def _write_marker(self, generation: int) -> int:
+    def _write_marker(self, generation: int) -> None:
         draft = self.root / f"{_MARKER}.new"
         draft.write_text(json.dumps({"format": FORMAT, "generation": generation}) + "\n")
         _sync(draft)
         draft.replace(self.root / _MARKER)
-        _sync(self.root)
-        return generation
 
 
 def _sync(path: Path) -> None:

@@ -5,9 +5,10 @@ metadata atomically. Each writer therefore keeps its own key in the shelf's revi
 it in the batch that carries the data, and stamps that data with the new count.
 """
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from langchain_memu.store.rows import CONTROL, Metadata, Row
+from langchain_memu.store.rows import CONTROL, Metadata, Row, token
 
 # Chroma Cloud allows 32 keys a row. The margin is for writers that arrive together.
 _MOST_WRITERS = 20
@@ -18,6 +19,8 @@ _PREFIX = "w."
 class Tick(NamedTuple):
     """How many batches one writer has sent, and the last that forces readers to reload."""
 
+    run: str = ""
+    """New whenever the writer's key is, so that a count which starts again is not mistaken."""
     sent: int = 0
     reload_at: int = 0
 
@@ -32,38 +35,71 @@ def revision_id(shelf: str) -> str:
 
 def read_revision(row: Row | None) -> Revision:
     """Read a revision row, which a shelf never written to does not have."""
-    return {
-        key.removeprefix(_PREFIX): Tick(*map(int, value.split(":")))
-        for key, value in (row.metadata if row else {}).items()
-        if key.startswith(_PREFIX)
-    }
+    revision = {}
+    for key, value in (row.metadata if row else {}).items():
+        if key.startswith(_PREFIX):
+            run, sent, reload_at = value.split(":")
+            revision[key.removeprefix(_PREFIX)] = Tick(run, int(sent), int(reload_at))
+    return revision
 
 
-def advance(shelf: str, revision: Revision, writer: str, *, deletes: bool) -> Row:
-    """Count one more batch in `revision`, and return the row that says so."""
-    metadata: Metadata = {"kind": CONTROL}
-    if crowded := writer not in revision and len(revision) >= _MOST_WRITERS:
-        metadata |= dict.fromkeys(_PREFIX + other for other in list(revision)[:_MOST_WRITERS])
-        revision.clear()
-    count, reload_at = revision.get(writer, Tick())
-    tick = revision[writer] = Tick(count + 1, count + 1 if deletes or crowded else reload_at)
-    metadata[_PREFIX + writer] = f"{tick.sent}:{tick.reload_at}"
-    return Row(revision_id(shelf), metadata)
+class Clock:
+    """One writer's counts on the shelves of one change. Readers of `shrinking` must reload."""
+
+    def __init__(self, writer: str, found: dict[str, Revision], shrinking: Iterable[str]) -> None:
+        self.writer = writer
+        self.shelves = list(found)
+        self._found = found
+        self._ticks = {shelf: found[shelf].get(writer, Tick(token())) for shelf in found}
+        self._crowded = {
+            shelf
+            for shelf, revision in found.items()
+            if writer not in revision and len(revision) >= _MOST_WRITERS
+        }
+        self._reloading = {*shrinking, *self._crowded}
+
+    def force_reload(self) -> None:
+        """Have readers of every shelf reload after the next batch."""
+        self._reloading.update(self.shelves)
+
+    def advance(self) -> list[Row]:
+        """Count one more batch, and return the rows that say so."""
+        rows = []
+        for shelf, (run, sent, reload_at) in self._ticks.items():
+            metadata: Metadata = {"kind": CONTROL}
+            if shelf in self._crowded and not sent:
+                others = list(self._found[shelf])[:_MOST_WRITERS]
+                metadata |= dict.fromkeys(_PREFIX + other for other in others)
+            tick = Tick(run, sent + 1, sent + 1 if shelf in self._reloading else reload_at)
+            self._ticks[shelf] = tick
+            metadata[_PREFIX + self.writer] = ":".join(map(str, tick))
+            rows.append(Row(revision_id(shelf), metadata))
+        return rows
+
+    def stamp(self, shelf: str) -> str:
+        """Return the mark for a shelf's records in the batch just counted."""
+        return _stamp(self._ticks[shelf].run, self._ticks[shelf].sent)
+
+    def after(self, shelf: str, seen: Revision) -> Revision | None:
+        """Return what an index has seen once it is given the change. `None`: it must reload."""
+        # Making room wipes out the only trace of writes that the index may have missed.
+        if shelf in self._crowded or seen.get(self.writer) != self._found[shelf].get(self.writer):
+            return None
+        return seen | {self.writer: self._ticks[shelf]}
 
 
-def stamp(shelf: str, writer: str, count: int) -> str:
-    """Return the mark on the records of one batch."""
-    return f"{shelf[:12]}:{writer}:{count}"
-
-
-def missed_stamps(shelf: str, seen: Revision, current: Revision) -> list[str] | None:
+def missed_stamps(seen: Revision, current: Revision) -> list[str] | None:
     """Return the stamps written since `seen`, or `None` if only a reload can catch up."""
-    if seen.keys() - current.keys():
+    if any(tick.run != current.get(writer, Tick()).run for writer, tick in seen.items()):
         return None
     stamps: list[str] = []
     for writer, tick in current.items():
         known = seen.get(writer, Tick()).sent
         if tick.reload_at > known or not 0 <= tick.sent - known <= _MOST_STAMPS - len(stamps):
             return None
-        stamps += [stamp(shelf, writer, count) for count in range(known + 1, tick.sent + 1)]
+        stamps += [_stamp(tick.run, count) for count in range(known + 1, tick.sent + 1)]
     return stamps
+
+
+def _stamp(run: str, count: int) -> str:
+    return f"{run}:{count}"

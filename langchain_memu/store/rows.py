@@ -22,12 +22,15 @@ GONE = "gone"
 PENDING = "pending"
 CONTROL = "control"
 PART_MARK = "#"
+STAMP = "stamp"
+"""The key that names the batch in which a head was last written directly."""
 
 Metadata = dict[str, Any]
 
 # Chroma Cloud takes 16,384 bytes a document, and a character takes up to four.
 _DOCUMENT_CHARS = 4000
 _NAMESPACE_DEPTH = 4
+_MOST_PREDICATES = 8
 
 
 @dataclass(slots=True)
@@ -54,9 +57,9 @@ def encode(stored: Stored, shelf: str) -> list[Row]:
     pieces = [payload[at : at + _DOCUMENT_CHARS] for at in range(0, len(payload), _DOCUMENT_CHARS)]
     count = max(len(pieces), len(vectors))
     shared = {"kind": record.kind, "shelf": shelf, **_searchable(record)}
-    layout = {"rows": count, "vectors": len(vectors), "version": uuid.uuid4().hex[:8]}
+    layout = {"rows": count, "vectors": len(vectors), "version": token()}
     # An upsert merges metadata, so keys that no longer apply are cleared with None.
-    head = shared | (layout if count > 1 else dict.fromkeys(layout)) | {"pending": None}
+    head = shared | (layout if count > 1 else dict.fromkeys(layout))
     head["bare"] = True if not len(vectors) else None
     return [
         Row(
@@ -95,6 +98,11 @@ def tombstone(head: Row) -> Row:
     return Row(head.id, dict.fromkeys(head.metadata) | {"kind": GONE})
 
 
+def token() -> str:
+    """Return a short name that nothing else has."""
+    return uuid.uuid4().hex[:12]
+
+
 def filler(row_id: str, size: int) -> Vectors:
     """Return a vector for a row that has none. Equal vectors would degrade Chroma's index."""
     vector = np.random.default_rng(zlib.crc32(row_id.encode())).standard_normal(size, np.float32)
@@ -102,8 +110,12 @@ def filler(row_id: str, size: int) -> Vectors:
 
 
 def matching(scope: Filter | None = None, **equal: Any) -> Metadata | None:
-    """Build a Chroma filter from a scope and from metadata values, or lists of allowed ones."""
-    wanted = {f"scope.{field}": sorted(values) for field, values in (scope or Filter()).allowed}
+    """Build a Chroma filter from a scope and from metadata values, or lists of allowed ones.
+
+    Scope fields past Chroma Cloud's quota are left out, so check what is found against `scope`.
+    """
+    allowed = (scope or Filter()).allowed[: _MOST_PREDICATES - len(equal)]
+    wanted = {f"scope.{field}": sorted(values) for field, values in allowed}
     clauses: list[Metadata] = []
     for key, values in (wanted | equal).items():
         values = values if isinstance(values, list) else [values]

@@ -1,5 +1,6 @@
 """The store that services share: Chroma, its embedder and its indexes."""
 
+import math
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from langchain_memu.config import DatabaseConfig
+from langchain_memu.config import DatabaseConfig, StoreConfig
 from langchain_memu.errors import ConfigError
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.records import Item, Record
@@ -66,6 +67,8 @@ class Store:
         where = config.metadata_store
         if where.path is None:
             return cls(config, embedder, owner_field)
+        if where.collection != StoreConfig().collection:
+            raise ConfigError("A directory holds one memory. Use another path, not a collection.")
         path = where.path.expanduser().resolve()
         with _registry:
             if (store := _directories.get((os.getpid(), path))) is None:
@@ -116,10 +119,17 @@ class Store:
         return self.cache.locked([memory_shelf(scope[self.connection.owner_field])])
 
     def commit(self, put: Sequence[Stored] = (), delete: Sequence[Record] = ()) -> None:
-        """Write and remove records, as `Ledger.commit` describes."""
-        if put or delete:
-            shelves = map(self._shelf_of, (*(stored.record for stored in put), *delete))
-            self.connection.check_usable()
+        """Write and remove records, as one `Change` unless they are on very many shelves."""
+        self.connection.check_usable()
+        shelves = set(map(self._shelf_of, (*(stored.record for stored in put), *delete)))
+        # Every batch carries a row for each shelf, and needs room for records too.
+        if len(shelves) > self.connection.batch_size // 2:
+            ids = dict.fromkeys([*(stored.record.id for stored in put), *(r.id for r in delete)])
+            for some in map(set, batches(ids, self.connection.batch_size // 4)):
+                self.commit(
+                    [s for s in put if s.record.id in some], [r for r in delete if r.id in some]
+                )
+        elif shelves:
             # Shelves first, as everywhere: a thread waiting for one must not hold up a purge.
             with self.cache.locked(shelves), self._commits.shared():
                 self.cache.commit(put, delete, self.signature.sign())
@@ -127,7 +137,8 @@ class Store:
     def purge(self) -> None:
         """Delete what no record owns, and rewrite an embedded store's files without it."""
         self.connection.check_usable()
-        idle_seconds = _ABANDONED_AFTER_SECONDS if self.connection.has_other_writers else 0
+        # With no other process, no write is running, whatever the clock says.
+        idle_seconds = _ABANDONED_AFTER_SECONDS if self.connection.has_other_writers else -math.inf
         with self._commits.alone():
             sweep(self.ledger.table, idle_seconds=idle_seconds)
             self.connection.rewrite(partial(copy_rows, batch_size=self.connection.batch_size))

@@ -43,11 +43,16 @@ class Table:
         first = self._get(vectors, where=where, limit=self.page_size)
         yield first
         if len(first) == self.page_size:
-            # Listing ids is quick, which leaves writers little time to shift the offsets.
-            done = {row.id for row in first}
-            rest = (row_id for row_id in self.ids(where) if row_id not in done)
-            for page in batches(rest, self.page_size):
-                yield self._get(vectors, ids=page)
+            yield from self.other_pages(where, {row.id for row in first}, vectors=vectors)
+
+    def other_pages(
+        self, where: Metadata | None, done: set[str], *, vectors: bool
+    ) -> Iterator[list[Row]]:
+        """Yield the matching rows whose ids are not in `done`."""
+        # Listing ids is quick, which leaves writers little time to shift the offsets.
+        rest = [row_id for row_id in self.ids(where) if row_id not in done]
+        for page in batches(rest, self.page_size):
+            yield self._get(vectors, ids=page)
 
     def ids(self, where: Metadata | None) -> list[str]:
         """Return the ids of the matching rows."""
