@@ -1,16 +1,18 @@
 """Stand-ins for models, so that tests of code built on this library need no key or download."""
 
 import json
+import re
 import threading
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import RunnableConfig
 from pydantic import PrivateAttr
 
 from langchain_memu.models.chat import TASK_KEY
@@ -48,6 +50,11 @@ class _Call(NamedTuple):
         return json.loads(self.messages[-1].text)
 
 
+def _task(config: RunnableConfig | None) -> dict[str, Any]:
+    """Pass the task on as an option, because LangChain gives `_stream` no metadata."""
+    return {TASK_KEY: (config or {}).get("metadata", {}).get(TASK_KEY, "chat")}
+
+
 class ScriptedChatModel(BaseChatModel):
     """A chat model that gives the replies it was handed, and records its calls.
 
@@ -56,7 +63,8 @@ class ScriptedChatModel(BaseChatModel):
     order and its last reply repeats. A task with no reply fails like a broken model.
 
     A reply is text, a dict (sent as JSON), an `AIMessage`, an exception to raise, or a function
-    from the call to one of those. A call has `task`, `messages` and `data`.
+    from the call to one of those. A call has `task`, `messages` and `data`. When streamed, a
+    reply comes a word at a time.
 
     Example:
         llm = ScriptedChatModel({"route": {"needs_retrieval": False}})
@@ -85,6 +93,16 @@ class ScriptedChatModel(BaseChatModel):
         """Accept any tools. Script a call to one as an `AIMessage` with `tool_calls`."""
         return self
 
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> AIMessage:
+        """Return the next reply."""
+        return super().invoke(input, config, **_task(config), **kwargs)
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> AIMessage:
+        """Return the next reply."""
+        return await super().ainvoke(input, config, **_task(config), **kwargs)
+
     def _generate(
         self,
         messages: list[BaseMessage],
@@ -92,14 +110,34 @@ class ScriptedChatModel(BaseChatModel):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        call = _Call((run_manager.metadata if run_manager else {}).get(TASK_KEY, "chat"), messages)
+        return ChatResult(generations=[ChatGeneration(message=self._reply(messages, kwargs))])
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        reply = self._reply(messages, kwargs)
+        is_text = isinstance(reply.content, str)
+        *words, last = re.split(r"(?<=\s)(?=\S)", reply.text) if is_text else [reply.content]
+        for word in words:
+            yield ChatGenerationChunk(message=AIMessageChunk(content=word, id=reply.id))
+        rest = reply.model_dump(exclude={"type", "content"})
+        yield ChatGenerationChunk(
+            message=AIMessageChunk(content=last, **rest, chunk_position="last")
+        )
+
+    def _reply(self, messages: list[BaseMessage], options: Mapping[str, Any]) -> AIMessage:
+        call = _Call(options.get(TASK_KEY, "chat"), messages)
         reply = self._next_reply(call)
         reply = reply(call) if callable(reply) else reply
         if isinstance(reply, BaseException):
             raise reply
         if not isinstance(reply, AIMessage):
             reply = AIMessage(reply if isinstance(reply, str) else json.dumps(reply))
-        return ChatResult(generations=[ChatGeneration(message=reply.model_copy(deep=True))])
+        return reply.model_copy(deep=True)
 
     def _next_reply(self, call: _Call) -> Any:
         by_task = isinstance(self._script, Mapping)
