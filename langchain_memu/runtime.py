@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from langchain_core.documents import BaseDocumentCompressor
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -25,6 +25,15 @@ from langchain_memu.times import parse_time
 T = TypeVar("T")
 Steps = Generator[Ask[Any], Answer[Any], T]
 Update = dict[str, Any]
+Ranker = Callable[[str, list[dict[str, Any]]], Iterable[Mapping[str, Any] | str]]
+Judge = Callable[[str, dict[str, Any]], bool | str | None]
+
+
+class Pending(Protocol):
+    """Writes that were accepted and are not yet in the store."""
+
+    def wait(self) -> object:
+        """Return when they are."""
 
 
 def report(warnings: Iterable[str]) -> None:
@@ -41,10 +50,13 @@ class Runtime:
     chat: Chat | None
     prompts: Prompts
     reranker: BaseDocumentCompressor | None
+    ranker: Ranker | None
+    judge: Judge | None
     retrieve_config: RetrieveConfig
     memorize_config: MemorizeConfig
     clock: Callable[[], datetime]
     zone: tzinfo
+    pending: weakref.WeakSet[Pending] = field(default_factory=weakref.WeakSet, init=False)
     _store: Store | None = field(default=None, init=False)
     _release: Callable[[], object] = field(default_factory=lambda: lambda: None, init=False)
 
@@ -62,6 +74,8 @@ class Runtime:
 
     def use(self, store: Store | None) -> None:
         """Take over one use of `store`, and give up the store held before."""
+        for writes in list(self.pending):
+            writes.wait()
         release, self._store = self._release, store
         if store is not None:
             # A service that is dropped without `close` still frees its directory.

@@ -28,9 +28,10 @@ from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.retrieve import listing
 from langchain_memu.retrieve.graph import build_retrieve_graph
+from langchain_memu.retrieve.hooks import check_hook
 from langchain_memu.retrieve.rerank import check_reranker
 from langchain_memu.retrieve.state import check_method
-from langchain_memu.runtime import Runtime, report
+from langchain_memu.runtime import Judge, Ranker, Runtime, report
 from langchain_memu.scope import ScopeRules
 from langchain_memu.store.store import Store
 
@@ -64,6 +65,9 @@ class MemoryService:
         user_config: The scope fields, if not `user_id`, `agent_id` and `session_id`.
         prompts: Replacements for the chat model's instructions, by task.
         reranker: A LangChain document compressor that reorders the best items.
+        ranker: `ranker(query, items)` returns the items to keep, or their ids, best first.
+        judge: `judge(query, context)` returns whether the context is enough, a follow-up query
+            if it is not, or `None` to leave that to the usual check.
         clock: Returns the current time.
         timezone: The zone of times that are given without an offset.
 
@@ -86,6 +90,8 @@ class MemoryService:
         user_config: Given = None,
         prompts: Mapping[str, str] | None = None,
         reranker: BaseDocumentCompressor | None = None,
+        ranker: Ranker | None = None,
+        judge: Judge | None = None,
         clock: Callable[[], datetime] | None = None,
         timezone: tzinfo | str = UTC,
     ) -> None:
@@ -95,6 +101,8 @@ class MemoryService:
             scopes=ScopeRules(parse_settings(UserConfig, user_config, "user_config").model),
             chat=build_chat(llm, profiles),
             reranker=check_reranker(reranker),
+            ranker=check_hook("ranker", ranker),
+            judge=check_hook("judge", judge),
             prompts=parse_settings(Prompts, prompts, "prompts"),
             retrieve_config=parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"),
             memorize_config=parse_settings(MemorizeConfig, memorize_config, "memorize_config"),

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from langchain_memu.config import LayerConfig
+from langchain_memu.retrieve.hooks import by_own_ranker
 from langchain_memu.retrieve.model_ranker import candidate_count, rank_with_model
 from langchain_memu.retrieve.rerank import reranked
 from langchain_memu.retrieve.rounds import merged, should_go_on
@@ -46,6 +47,8 @@ def _recall(run: Run, layer: Layer, config: LayerConfig) -> Steps[Outcome]:
             results, how = ranked, "llm"
     if layer == "items" and how == "rag" and run.runtime.reranker:
         results, how = reranked(run, results), "rag and reranker"
+    if layer == "items" and run.runtime.ranker:
+        results, how = by_own_ranker(run, results)[: config.top_k], f"{how} and own ranker"
     together = merged(state[layer], results)
     return f"{len(results)} by {how}", {
         layer: together,
@@ -58,6 +61,6 @@ def _sizes(run: Run) -> Sizes:
     config = run.request.config
     layers = (config.category, config.item, config.resource)
     sizes = Sizes(*(layer.top_k if layer.enabled else 0 for layer in layers))
-    if run.runtime.reranker and sizes.items:
+    if (run.runtime.reranker or run.runtime.ranker) and sizes.items:
         return sizes._replace(items=max(sizes.items, config.item.rerank_top_k))
     return sizes

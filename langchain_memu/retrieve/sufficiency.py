@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from langchain_memu.models.chat import Ask
 from langchain_memu.retrieve.context import format_context
+from langchain_memu.retrieve.hooks import by_own_judge
 from langchain_memu.retrieve.stage import Outcome, Run
 from langchain_memu.runtime import Steps
 from langchain_memu.text import clip
@@ -14,6 +15,7 @@ CONFIDENT = 0.5
 """The confidence from which the best item is taken to match the query."""
 
 _QUERY_TOKENS = 300
+_FOLLOW_UP_TOKENS = 250
 
 
 class Verdict(BaseModel):
@@ -45,6 +47,9 @@ def item_sufficiency(run: Run) -> Steps[Outcome]:
 
 
 def _judge(run: Run) -> Steps[Verdict | None]:
+    if (own := by_own_judge(run)) is not None:
+        follow_up = clip(own, _FOLLOW_UP_TOKENS) if isinstance(own, str) else None
+        return Verdict(sufficient=own is True, next_step_query=follow_up)
     if run.runtime.chat is None:
         return None
     data = {
