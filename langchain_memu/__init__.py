@@ -1,6 +1,7 @@
 """Long-term memory for LangChain and LangGraph, stored in Chroma."""
 
 from importlib import import_module as _import_module
+from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 from langchain_memu.errors import (
@@ -14,7 +15,12 @@ from langchain_memu.errors import (
 
 if _TYPE_CHECKING:
     from langchain_memu.config import UserConfig
+    from langchain_memu.integrations.memory import MemuMemory
+    from langchain_memu.integrations.middleware import MemuMiddleware
+    from langchain_memu.integrations.nodes import memorize_node, recall_node
     from langchain_memu.integrations.retriever import MemuRetriever
+    from langchain_memu.integrations.store import MemuStore
+    from langchain_memu.integrations.tools import create_memory_tools
     from langchain_memu.models.local import LocalEmbeddings
     from langchain_memu.retrieve.context import format_context
     from langchain_memu.scope import ALL_SCOPES
@@ -31,14 +37,20 @@ __all__ = [
     "LocalEmbeddings",
     "MemoryService",
     "MemuError",
+    "MemuMemory",
+    "MemuMiddleware",
     "MemuRetriever",
+    "MemuStore",
     "ModelError",
     "ScopeError",
     "SmartMemoryManager",
     "StoreError",
     "UserConfig",
+    "create_memory_tools",
     "deep_retrieve",
     "format_context",
+    "memorize_node",
+    "recall_node",
 ]
 
 # Chroma, LangChain and LangGraph take seconds to import, so each name loads on first use.
@@ -47,14 +59,23 @@ _HOMES = {
     "AgentMemoryMixin": "smart_filter.mixin",
     "LocalEmbeddings": "models.local",
     "MemoryService": "service",
+    "MemuMemory": "integrations.memory",
+    "MemuMiddleware": "integrations.middleware",
     "MemuRetriever": "integrations.retriever",
+    "MemuStore": "integrations.store",
     "SmartMemoryManager": "smart_filter.manager",
     "UserConfig": "config",
+    "create_memory_tools": "integrations.tools",
     "deep_retrieve": "service",
     "format_context": "retrieve.context",
+    "memorize_node": "integrations.nodes",
+    "recall_node": "integrations.nodes",
 }
 
 if not _TYPE_CHECKING:
+    # Without its extra, asking for it by name says what to install, and `import *` still works.
+    if _find_spec("langchain") is None:
+        __all__.remove("MemuMiddleware")
 
     def __getattr__(name: str) -> object:
         if name not in _HOMES:

@@ -143,6 +143,8 @@ class Entry:
     updated_at: AwareDatetime
     texts: tuple[str, ...] = ()
     """What semantic search matches."""
+    arrival: int = 0
+    """Orders entries by when they were first put, whatever the service's clock says."""
 
 
 Record = Resource | Item | Summary | Forgotten | Pair | Entry

@@ -1,0 +1,94 @@
+"""Finding the current turn among a host's messages, and what of it may be stored."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import BaseMessage, convert_to_messages
+
+from langchain_memu.errors import InputError
+from langchain_memu.messages import ROLES, Role
+
+FORGET_TOOL = "forget_memory"
+SEARCH_TOOL = "search_memory"
+
+Said = dict[str, Any]
+"""A user's or an assistant's message, as a plain dict that `memorize` and `retrieve` take."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The last user messages of a thread with all that followed them, and what came before."""
+
+    earlier: list[BaseMessage]
+    messages: list[BaseMessage]
+
+    @classmethod
+    def ending(cls, thread: object) -> "Turn":
+        """Return the last turn of a thread."""
+        messages = as_messages(thread)
+        start = len(messages)
+        while start and _role(messages[start - 1]) != "user":
+            start -= 1
+        while start and _role(messages[start - 1]) == "user":
+            start -= 1
+        return cls(messages[:start], messages[start:])
+
+    @property
+    def asked(self) -> list[Said]:
+        """What the user said. It is empty if they sent only an image, say."""
+        return [message for message in said_in(self.messages) if message["role"] == "user"]
+
+    @property
+    def replies(self) -> list[Said]:
+        """What the assistant said."""
+        return [message for message in said_in(self.messages) if message["role"] != "user"]
+
+    @property
+    def forgets(self) -> int:
+        """How many times the model called the tool that forgets."""
+        return len(forget_calls(self.messages))
+
+
+def forget_calls(messages: Iterable[BaseMessage]) -> list[Mapping[str, Any]]:
+    """Return the calls of the tool that forgets, malformed ones included."""
+    return [
+        call
+        for message in messages
+        for field in ("tool_calls", "invalid_tool_calls")
+        for call in getattr(message, field, ())
+        if call["name"] == FORGET_TOOL
+    ]
+
+
+def as_messages(thread: Any) -> list[BaseMessage]:
+    """Read text, one message or a list of them."""
+    try:
+        return convert_to_messages(thread if isinstance(thread, list) else [thread])
+    except (ValueError, TypeError, KeyError, NotImplementedError):
+        raise InputError(
+            f"Cannot read {type(thread).__name__} as messages. Pass text, or a list of LangChain "
+            'messages, (role, text) pairs or {"role": ..., "content": ...} dicts.'
+        ) from None
+
+
+def said_in(messages: Iterable[BaseMessage]) -> list[Said]:
+    """Return the user and assistant messages that hold text."""
+    return [
+        {
+            "role": role,
+            "content": text,
+            "id": message.id,
+            "name": message.name,
+            "created_at": message.additional_kwargs.get("created_at"),
+        }
+        for message in messages
+        if (role := _role(message)) and (text := str(message.text)).strip()
+    ]
+
+
+def _role(message: BaseMessage) -> Role | None:
+    # LangChain's summarization middleware passes its summary off as the user's message.
+    if message.additional_kwargs.get("lc_source") == "summarization":
+        return None
+    return ROLES.get(getattr(message, "role", message.type).lower().removesuffix("messagechunk"))
