@@ -1,0 +1,121 @@
+"""Scores as stacked bars of what they are made of."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from langchain_memu.display.canvas import MARGIN, Canvas, series_colour, text_width
+from langchain_memu.display.figure import Figure
+from langchain_memu.display.inputs import Item, Layers, Pair, parse
+from langchain_memu.errors import InputError
+
+_USAGE = "show_scores takes the dict from retrieve, or the list from the smart filter"
+# Two dozen signals are too many colours to tell apart.
+_FAMILIES = {
+    "meaning": "meaning cosine",
+    "keywords": "keywords exact_match first_mention",
+    "nearby turns": "keywords_nearby answers_by_meaning answers_by_keywords continues_topic "
+    "reply_matches sitting_meaning sitting_keywords",
+    "wording": "about_self substance new_in_sitting only_asks gives_name gives_number gives_time",
+    "dates": "said_within said_near speaks_of_date",
+    "speaker": "by_assistant by_assistant_as_asked other_speaker",
+    "adjustments": "baseline outdated salience",
+    "reranking": "reranker",
+}
+_FAMILY_OF = {signal: name for name, signals in _FAMILIES.items() for signal in signals.split()}
+_FACTORS = ("similarity", "time", "quality")
+_VISIBLE = 5e-4
+
+
+class _Row(NamedTuple):
+    label: str
+    score: float
+    parts: dict[str, float]
+
+
+def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Figure:
+    """Draw what each score is made of, for a retrieval's items or the smart filter's pairs.
+
+    Penalties go left of zero, and a tick marks the score. Retrieval needs `explain=True`.
+
+    Example:
+        show_scores(service.retrieve_sync("Where do I live?", {"user_id": "u1"}, explain=True))
+        show_scores(await manager.get_smart_filtered_memories("Where is gate 12?", "u1"))
+    """
+    canvas = Canvas()
+    if isinstance(results, Mapping) and "items" in results:
+        context = parse(Layers, results, _USAGE)
+        query = context.rewritten_query
+        canvas.heading(f"Scores for: {query}" if query else "Scores")
+        _stack(canvas, [_of_item(item) for item in context.items], list(_FAMILIES))
+    else:
+        pairs = parse(list[Pair], results, _USAGE)
+        weights = pairs[0].score_breakdown.weights if pairs else {}
+        formula = " + ".join(f"{weight:.2f} × {name}" for name, weight in weights.items())
+        canvas.heading("Smart filter scores", formula)
+        _stack(canvas, [_of_pair(pair) for pair in pairs], _FACTORS)
+    return canvas.figure()
+
+
+def _of_item(item: Item) -> _Row:
+    if item.signals is None or item.score is None:
+        raise InputError("These items have no signals to draw. Retrieve with explain=True.")
+    parts: dict[str, float] = {}
+    # A chat model's ranking replaces the score that the signals made.
+    unexplained = item.score - sum(item.signals.values())
+    for signal, value in [*item.signals.items(), ("reranker", unexplained)]:
+        family = _FAMILY_OF.get(signal, signal)
+        parts[family] = parts.get(family, 0) + value
+    who = item.speaker if item.memory_type == "message" else item.memory_type
+    return _Row(f"{who}: {item.summary}", item.score, parts)
+
+
+def _of_pair(pair: Pair) -> _Row:
+    values = dict(pair.score_breakdown.model_extra or {})
+    if "time_factor" in values:
+        values["time"] = values["time_factor"]
+    weights = pair.score_breakdown.weights
+    if missing := weights.keys() - values.keys():
+        raise InputError(f"{_USAGE} (score_breakdown has no value for {min(missing)!r}).")
+    parts = {name: weight * values[name] for name, weight in weights.items()}
+    return _Row(f"{pair.query} → {pair.response}", pair.composite_score, parts)
+
+
+def _stack(canvas: Canvas, rows: list[_Row], usual: Sequence[str]) -> None:
+    if not rows:
+        canvas.heading("Nothing was found.")
+        return
+    names = dict.fromkeys([*usual, *(name for row in rows for name in row.parts)])
+    colours = {
+        name: series_colour(number)
+        for number, name in enumerate(names)
+        if any(abs(row.parts.get(name, 0)) >= _VISIBLE for row in rows)
+    }
+    canvas.legend(colours)
+    low = min(sum(min(part, 0) for part in row.parts.values()) for row in rows)
+    high = max(1, *(sum(max(part, 0) for part in row.parts.values()) for row in rows))
+    left = MARGIN + 52
+    scale = (canvas.right - left) / (high - low)
+    zero = left - low * scale
+    for row in rows:
+        parts = {n: row.parts[n] for n in colours if abs(row.parts.get(n, 0)) >= _VISIBLE}
+        canvas.text(left, canvas.y + 4, row.label)
+        canvas.y += 15
+        _bar(canvas, [(colours[name], part) for name, part in parts.items()], zero, scale)
+        canvas.text(MARGIN, canvas.y + 8, f"{row.score:.3f}", font_weight=600)
+        for x, width in ((zero, 1), (zero + row.score * scale, 2.5)):
+            canvas.line([(x, canvas.y - 3), (x, canvas.y + 19)], "ink", stroke_width=width)
+        canvas.y += 30
+        canvas.say(f"{row.score:.3f} {row.label}", 1)
+        canvas.say(", ".join(f"{name} {part:+.3f}" for name, part in parts.items()), 4)
+
+
+def _bar(canvas: Canvas, parts: list[tuple[str, float]], zero: float, scale: float) -> None:
+    ends = {True: zero, False: zero}
+    for colour, part in parts:
+        start = ends[part > 0]
+        end = ends[part > 0] = start + part * scale
+        canvas.bar(start, end, canvas.y, 16, colour)
+        if text_width(label := f"{part:.2f}", 10) + 8 < abs(end - start):
+            ink = "#ffffff" if colour == series_colour(0) else "#000000"
+            middle = (start + end) / 2
+            canvas.text(middle, canvas.y + 8, label, room=99, size=10, colour=ink, text_anchor="middle")
