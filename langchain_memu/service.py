@@ -26,6 +26,7 @@ from langchain_memu.memorize.state import Arguments
 from langchain_memu.memorize.update import update_item
 from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
+from langchain_memu.results import Showable
 from langchain_memu.retrieve import listing
 from langchain_memu.retrieve.graph import build_retrieve_graph
 from langchain_memu.retrieve.hooks import check_hook
@@ -163,7 +164,7 @@ class MemoryService:
             `resource`, the `items` that this call wrote, their `categories`, and `warnings`.
         """
         given = Arguments(messages, user, conversation_id, at, resource_url, modality, progress)
-        return dict(await self._writer.ainvoke({"arguments": given}, config))
+        return Showable(await self._writer.ainvoke({"arguments": given}, config))
 
     def memorize_sync(
         self,
@@ -179,7 +180,7 @@ class MemoryService:
     ) -> dict[str, Any]:
         """`memorize`, blocking. It also works inside a running event loop."""
         given = Arguments(messages, user, conversation_id, at, resource_url, modality, progress)
-        return dict(self._writer.invoke({"arguments": given}, config))
+        return Showable(self._writer.invoke({"arguments": given}, config))
 
     async def retrieve(
         self,
@@ -202,7 +203,7 @@ class MemoryService:
             `next_step_query`, `categories`, `items`, `resources`, `trace` and `warnings`.
         """
         given = {"queries": queries, "where": where, "retrieve_options": options}
-        return dict(await self._graph.ainvoke(given, config))
+        return Showable(await self._graph.ainvoke(given, config))
 
     def retrieve_sync(
         self,
@@ -214,7 +215,7 @@ class MemoryService:
     ) -> dict[str, Any]:
         """`retrieve`, blocking. It also works inside a running event loop."""
         given = {"queries": queries, "where": where, "retrieve_options": options}
-        return dict(self._graph.invoke(given, config))
+        return Showable(self._graph.invoke(given, config))
 
     async def forget(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
         """Remove the items, resources or pairs with these ids, or everything in the scope.

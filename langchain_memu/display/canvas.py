@@ -105,7 +105,9 @@ class Canvas:
 
     def bar(self, start: float, end: float, y: float, height: float, colour: str) -> None:
         """Draw a horizontal bar between two places."""
-        self.shape("rect", fill=colour, x=min(start, end), y=y, width=abs(end - start), height=height)
+        self.shape(
+            "rect", fill=colour, x=min(start, end), y=y, width=abs(end - start), height=height
+        )
 
     def line(self, points: Iterable[tuple[float, float]], colour: str, **attributes: Any) -> None:
         """Draw straight lines through points."""

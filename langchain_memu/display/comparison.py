@@ -53,7 +53,9 @@ def show_comparison(scores: Mapping[str, Mapping[str, Any]], measure: str | None
 
 def _groups(metrics: Metrics) -> dict[str, Summary]:
     totals = {"overall": metrics.overall, "answerable": metrics.answerable}
-    groups: dict[str, Summary] = {name: total for name, total in totals.items() if total is not None}
+    groups: dict[str, Summary] = {
+        name: total for name, total in totals.items() if total is not None
+    }
     return groups | {
         f"{kind} (type)" if kind in totals else kind: summary
         for kind, summary in metrics.by_type.items()

@@ -121,4 +121,6 @@ def _node(canvas: Canvas, name: str, visits: list[Stage], *, is_run: bool) -> No
     ink, weight = ("ink", 600) if is_lit else ("muted", 400)
     canvas.text(x, y - 8, title, size=13, colour=ink, font_weight=weight, **centred)
     decisions = " → ".join(stage.decision for stage in visits) or "skipped"
-    canvas.text(x, y + 10, decisions if is_run else _NODES[name], size=11, colour="muted", **centred)
+    canvas.text(
+        x, y + 10, decisions if is_run else _NODES[name], size=11, colour="muted", **centred
+    )

@@ -118,4 +118,6 @@ def _bar(canvas: Canvas, parts: list[tuple[str, float]], zero: float, scale: flo
         if text_width(label := f"{part:.2f}", 10) + 8 < abs(end - start):
             ink = "#ffffff" if colour == series_colour(0) else "#000000"
             middle = (start + end) / 2
-            canvas.text(middle, canvas.y + 8, label, room=99, size=10, colour=ink, text_anchor="middle")
+            canvas.text(
+                middle, canvas.y + 8, label, room=99, size=10, colour=ink, text_anchor="middle"
+            )

@@ -20,7 +20,11 @@ def show_timeline(context: Mapping[str, Any]) -> Figure:
         show_timeline(context)
         show_timeline({"rag": by_rag, "llm": by_llm})
     """
-    if not isinstance(context, Mapping) or isinstance(context.get("trace", None), list) or not context:
+    if (
+        not isinstance(context, Mapping)
+        or isinstance(context.get("trace", None), list)
+        or not context
+    ):
         run = parse(Traced, context, _USAGE)
         runs = {f"Stages for: {run.original_query}": run}
     else:
