@@ -26,6 +26,12 @@ _DARK = "".join(
 # The first six are Okabe and Ito's, which stay apart under colour blindness.
 _SERIES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#8c8c8c", "#8f6bd1")
 _FONTS = "system-ui,-apple-system,'Segoe UI',Helvetica,Arial,sans-serif"
+_EMS = {
+    letter: ems
+    for ems, letters in {0.36: " !'(),./:;I[]fijlrt|", 0.84: "#&+<=>^w~", 1.0: "%@MWm"}.items()
+    for letter in letters
+}
+_BOLD = 1.16
 _LONGEST_LINE = 400
 
 
@@ -57,8 +63,7 @@ def wrap(text: str, width: float, size: int, most_lines: int = 1) -> list[str]:
 
 def _ems(letter: str) -> float:
     if letter.isascii():
-        narrow, wide = letter in " !'(),./:;I[]fijlrt|", letter in "%@MWmw"
-        return 0.36 if narrow else 0.98 if wide else 0.72 if letter.isupper() else 0.62
+        return _EMS.get(letter, 0.72 if letter.isupper() else 0.63)
     if unicodedata.category(letter) == "So":
         return 1.3
     return 1.0 if unicodedata.east_asian_width(letter) in "WF" else 0.72
@@ -126,7 +131,10 @@ class Canvas:
         **attributes: Any,
     ) -> None:
         """Write one line whose middle is at `y`, shortened to `room` or to the right margin."""
-        for line in wrap(text, self.right - x if room is None else room, size):
+        room = self.right - x if room is None else room
+        for line in wrap(
+            text, room / _BOLD if attributes.get("font_weight") == 600 else room, size
+        ):
             place = {"x": x, "y": y + 0.35 * size, "font_size": size}
             self._shapes.append(element("text", line, **place, **_paint(colour), **attributes))
 

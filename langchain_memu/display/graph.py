@@ -102,8 +102,8 @@ def _edge(canvas: Canvas, edge: tuple[str, str], times: int, *, is_faint: bool) 
     canvas.line([*head, (x, y)], colour, fill=colour)
     if label := _EDGES[edge]:
         (start, level), (end, _) = points[:2]
-        ink = "accent" if times else "muted"
-        canvas.text((start + end) / 2, level - 10, label, colour=ink, text_anchor="middle", size=11)
+        ink, x = "accent" if times else "muted", (start + end) / 2
+        canvas.text(x, level - 10, label, room=140, colour=ink, text_anchor="middle", size=11)
 
 
 def _node(canvas: Canvas, name: str, visits: list[Stage], *, is_run: bool) -> None:

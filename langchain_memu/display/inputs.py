@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
 from langchain_memu.errors import InputError, explain
 
@@ -100,11 +100,19 @@ class Layers(BaseModel):
     warnings: list[str] = []
 
 
-class Breakdown(BaseModel, extra="allow"):
-    """A smart-filter score's factors, each under its name, and their weights."""
+class Breakdown(BaseModel):
+    """A smart-filter score's factors and their weights, under the same names."""
 
-    __pydantic_extra__: dict[str, Number]
     weights: dict[str, Number]
+    values: dict[str, Number]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_values(cls, given: Any) -> Any:
+        if not (isinstance(given, dict) and isinstance(weights := given.get("weights"), dict)):
+            return given
+        values = {name: given.get("time_factor" if name == "time" else name) for name in weights}
+        return {"weights": weights, "values": values}
 
 
 class Pair(BaseModel):

@@ -35,7 +35,7 @@ class _Row(NamedTuple):
 def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Figure:
     """Draw what each score is made of, for a retrieval's items or the smart filter's pairs.
 
-    Penalties go left of zero, and a tick marks the score. Retrieval needs `explain=True`.
+    Penalties go left of zero, and a pointer marks the score. Retrieval needs `explain=True`.
 
     Example:
         show_scores(service.retrieve_sync("Where do I live?", {"user_id": "u1"}, explain=True))
@@ -70,12 +70,7 @@ def _of_item(item: Item) -> _Row:
 
 
 def _of_pair(pair: Pair) -> _Row:
-    values = dict(pair.score_breakdown.model_extra or {})
-    if "time_factor" in values:
-        values["time"] = values["time_factor"]
-    weights = pair.score_breakdown.weights
-    if missing := weights.keys() - values.keys():
-        raise InputError(f"{_USAGE} (score_breakdown has no value for {min(missing)!r}).")
+    weights, values = pair.score_breakdown.weights, pair.score_breakdown.values
     parts = {name: weight * values[name] for name, weight in weights.items()}
     return _Row(f"{pair.query} → {pair.response}", pair.composite_score, parts)
 
@@ -102,9 +97,10 @@ def _stack(canvas: Canvas, rows: list[_Row], usual: Sequence[str]) -> None:
         canvas.y += 15
         _bar(canvas, [(colours[name], part) for name, part in parts.items()], zero, scale)
         canvas.text(MARGIN, canvas.y + 8, f"{row.score:.3f}", font_weight=600)
-        for x, width in ((zero, 1), (zero + row.score * scale, 2.5)):
-            canvas.line([(x, canvas.y - 3), (x, canvas.y + 19)], "ink", stroke_width=width)
-        canvas.y += 30
+        canvas.line([(zero, canvas.y - 3), (zero, canvas.y + 19)], "ink")
+        x, y = zero + row.score * scale, canvas.y + 16
+        canvas.shape("path", fill="ink", d=f"M{x:.1f},{y} l4,6 h-8 z")
+        canvas.y += 32
         canvas.say(f"{row.score:.3f} {row.label}", 1)
         canvas.say(", ".join(f"{name} {part:+.3f}" for name, part in parts.items()), 4)
 

@@ -8,7 +8,7 @@ from langchain_memu.display.figure import Figure, counted
 from langchain_memu.display.inputs import Stage, Traced, parse
 
 _USAGE = "show_timeline takes the dict from retrieve, or a dict from a name to each of several"
-_LEFT, _RIGHT, _ROW = 170, 440, 20
+_LEFT, _RIGHT, _ROW = 160, 410, 20
 
 
 def show_timeline(context: Mapping[str, Any]) -> Figure:
