@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from langchain_memu import display
 
 HOSTILE = "\"'><script>alert(1)</script></text></svg><img src=x onerror=alert(1)>]]><!--&lt;"
-TAGS = {"svg", "title", "style", "rect", "text", "polyline", "circle"}
+TAGS = {"svg", "title", "style", "rect", "text", "polyline", "path", "circle"}
 TAGS |= {"div", "b", "small", "details", "summary", "table", "tbody", "tr", "td"}
 PIECES = st.sampled_from([HOSTILE, "\x00", "\x1b[2J", "\u202e", "\uffff", "\ud800", "\r", "花生"])
 
