@@ -24,7 +24,7 @@ ROLES: dict[str, Role | None] = {
 }
 """What each spelling of a role means. `None` is traffic that is not stored."""
 
-_TEXT_BLOCKS = ("text", "input_text", "output_text", "text-plain")
+_NOT_SAID = re.compile("reason|think|thought|summary|tool|call|result", re.IGNORECASE)
 _TOOL_TRAFFIC = {"tool_calls", "function_call", "tool_call_id", "call_id", "refusal"}
 _TIME_KEYS = "created_at createdat create_time timestamp datetime sent_at created date time".split()
 
@@ -132,6 +132,8 @@ def parse_name(value: object, what: str) -> str | None:
         return None
     if isinstance(value, bool | bytes | Mapping | list | tuple):
         raise InputError(f"{what} must be text or a number, not {type(value).__name__}.")
+    if isinstance(value, float) and value.is_integer():  # Spreadsheets write the id 12 as 12.0.
+        value = int(value)
     text = well_formed(str(value)).strip()
     limits.enforce(f"characters in {what}", len(text), limits.NAME_CHARS, "Shorten it.")
     return text or None
@@ -178,9 +180,11 @@ def _text(content: object, place: str) -> str:
 def _block_text(block: object, place: str) -> str | None:
     if isinstance(block, Mapping):
         block = plain_keys(block)
-        if str(block.get("type", "text")).strip().lower() not in _TEXT_BLOCKS:
+        if _NOT_SAID.search(str(block.get("type", ""))):
             return None
-        block = block.get("text", None if block.get("type") == "text-plain" else block)
+        # An image rightly has no "text". These blocks have it under a key that is not read.
+        is_misnamed = "type" not in block or (block["type"] == "text" and "content" in block)
+        block = block.get("text", block if is_misnamed else None)
     if block is None or isinstance(block, str):
         return block
     raise InputError(

@@ -30,7 +30,7 @@ def json_values(text: str, name: object) -> Iterator[tuple[Any, str]]:
         except json.JSONDecodeError as error:
             raise InputError(
                 f"{name}, line {error.lineno}, column {error.colno}: not valid JSON "
-                f"({error.msg}). Correct it; nothing was stored."
+                f"({_cause(error)}). Correct it; nothing was stored."
             ) from None
         except (RecursionError, ValueError):
             raise InputError(
@@ -44,6 +44,17 @@ def json_values(text: str, name: object) -> Iterator[tuple[Any, str]]:
 def place_of(value: object, name: object) -> str | None:
     """Return the file and line of an object from inside one of `json_values`."""
     return f"{name}, line {value.line}" if isinstance(value, _Object) else None
+
+
+def _cause(error: json.JSONDecodeError) -> str:
+    before, after = error.doc[: error.pos].rstrip(), error.doc[error.pos : error.pos + 3]
+    if after.startswith("```"):
+        return "a Markdown code fence"
+    if after.startswith(("//", "/*", "#")):
+        return "a comment"
+    if before.endswith(",") and after.startswith(("]", "}")):
+        return "a trailing comma before this"
+    return error.msg
 
 
 def _decoder(text: str, name: object) -> json.JSONDecoder:

@@ -89,12 +89,29 @@ def speakers(found: Sequence[Label]) -> list[Label]:
 
     def speaks(label: Label) -> bool:
         if label.key in SPEAKER_ROLES:
-            return True
+            return label.key != "model" or "assistant" not in counts
         if label.is_header or is_strict:
             return label.key in timed and not label.is_header
         return counts[label.key] > 1 or _is_name(label.name)
 
-    return [label for label in found if speaks(label)]
+    return list(_in_place([label for label in found if speaks(label)]))
+
+
+def _in_place(turns: Sequence[Label]) -> Iterator[Label]:
+    """Leave out a `System:` or `Tool:` where it may be part of a message, as in a bug report.
+
+    What such a turn says is not stored, so a mistake here would lose text.
+    """
+    last: Role | None = None
+    waiting: list[Label] = []
+    for turn in turns:
+        if (role := SPEAKER_ROLES.get(turn.key, "user")) is None:
+            waiting.append(turn)
+            continue
+        if last is None or last == role == "assistant":
+            yield from waiting
+        yield turn
+        last, waiting = role, []
 
 
 def _is_name(name: str) -> bool:

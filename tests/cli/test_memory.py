@@ -38,3 +38,10 @@ def test_a_broken_file_names_its_line(cli):
 def test_reading_a_missing_store_does_not_create_it(cli):
     assert "no store" in cli("retrieve", "bees", "--user", "ana", code=1).stderr
     assert not Path("memory").exists()
+
+
+def test_modality_says_how_a_file_is_read(cli):
+    Path("a.txt").write_text("Ana: Tea\nBen: Milk")
+    assert "(document)" in cli("memorize", "a.txt", "--user", "ana").stdout
+    stored = cli("memorize", "a.txt", "--user", "ben", "--modality", "conversation").stdout
+    assert stored == "Stored 2 new items for ben (conversation).\n"
