@@ -51,8 +51,9 @@ def read_transcript(text: str, name: str, zone: tzinfo, *, certain: bool) -> lis
 def _first_stray(above: Sequence[str]) -> int | None:
     """Find the first line above the turns that is too much like content to drop as a title."""
     filled = [(row, line) for row, line in enumerate(above) if line]
+    said = {f.row for f in labels(above) if not f.is_header and _TALK.search(f.text)}
     for count, (row, line) in enumerate(filled):
-        is_sentence = line.endswith(_SENTENCE_ENDS) and not line.startswith("#")
+        is_sentence = row in said or (line.endswith(_SENTENCE_ENDS) and not line.startswith("#"))
         if count >= _TITLE_LINES or is_sentence or count_tokens(line) > _TITLE_TOKENS:
             return row
     return None

@@ -87,6 +87,7 @@ def test_a_date_with_two_readings_names_its_line(load):
         "Monday: I ran.\nTuesday: I swam.",
         "2024-03-01 09:30 INFO: started\n2024-03-01 09:31 ERROR: stopped",
         f"We met on Friday, and this is how it went.\n{TALK.strip()}",
+        "Cara: my bees swarmed\nUser: Help\nAssistant: Wait",
         "养蜂要点\n注意：我们不要在雨天开箱。\n材料：蜂箱、手套",
     ],
 )
