@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import demo, evaluate, manage, memory, operations
+from langchain_memu.cli import demo, evaluate, manage, memory, operations, serve
 from langchain_memu.cli.common import Commands
 
 
@@ -15,7 +15,7 @@ def main() -> None:
 
 for command in (demo.demo, evaluate.evaluate, memory.memorize, memory.retrieve):
     main.add_command(command)
-for command in (operations.export, operations.restore, operations.purge):
+for command in (operations.export, operations.restore, operations.purge, serve.serve):
     main.add_command(command)
 for command in (manage.list_layer, manage.history, manage.update, manage.forget):
     main.add_command(command)

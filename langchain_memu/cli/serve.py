@@ -1,0 +1,53 @@
+"""The command that serves memory over HTTP."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from langchain_memu.cli.common import with_service
+
+if TYPE_CHECKING:
+    from langchain_memu.service import MemoryService
+
+
+def _check_host(context: click.Context, _: click.Parameter, host: str) -> str:
+    """Refuse to start, before a store is created, if the server cannot run or would be open."""
+    try:
+        from langchain_memu.server.guard import check_token, is_loopback
+    except ImportError as error:
+        raise click.ClickException(str(error)) from error
+    check_token(token := context.params["token"])
+    if token is None and not is_loopback(host):
+        raise click.BadParameter(
+            "an address other than loopback needs a bearer token. Set MEMU_TOKEN to a long secret."
+        )
+    return host
+
+
+@click.command()
+@click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    callback=_check_host,
+    help="The address to listen on. Any but loopback needs a token.",
+)
+@click.option("--port", type=click.IntRange(0, 65535), default=8100, show_default=True)
+@click.option(
+    "--token",
+    envvar="MEMU_TOKEN",
+    is_eager=True,
+    help="The bearer token, which reaches every user. Prefer MEMU_TOKEN, which ps does not show.",
+)
+@with_service(creates=True)
+def serve(service: MemoryService, host: str, port: int, token: str | None) -> None:
+    """Serve the HTTP API, with its reference at /docs."""
+    import uvicorn
+
+    from langchain_memu.server import create_app
+
+    # A model that cannot load, or does not fit the store, stops the start and not a request.
+    service._runtime.store.embedder.query("Ready?")
+    uvicorn.run(create_app(service, token), host=host, port=port, server_header=False)

@@ -1,0 +1,66 @@
+"""Putting the routes, the guard and the error handlers together."""
+
+from typing import Any, Literal
+
+from fastapi import Depends, FastAPI
+from fastapi.security import HTTPBearer
+from fastapi_offline import FastAPIOffline
+
+from langchain_memu import __version__
+from langchain_memu.integrations.scoping import check_service
+from langchain_memu.server import failures
+from langchain_memu.server.guard import PREFIX, Guard, check_token
+from langchain_memu.server.memory_routes import memory_routes
+from langchain_memu.server.pair_routes import pair_routes
+from langchain_memu.server.replies import Problem
+from langchain_memu.server.turns import WriteTurns
+from langchain_memu.service import MemoryService
+from langchain_memu.store.shelves import SHARED_PAIRS
+
+BODY_BYTES = 2**20
+
+_PROBLEMS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Problem, "description": "The request was refused. Nothing was written."},
+    "5XX": {"model": Problem, "description": "The store or a model failed."},
+}
+
+
+def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
+    """Return an ASGI app that serves `service`. It does not close the service.
+
+    Args:
+        service: The memory to serve. The routes take the scope fields that it declares.
+        token: The bearer token that requests must carry. It reaches the memory of every user,
+            so it is for a trusted backend. Without one, only loopback requests are served.
+
+    Example:
+        app = FastAPI()
+        app.mount("/memu", create_app(service, token=os.environ["MEMU_TOKEN"]))
+    """
+    runtime = check_service(service)._runtime
+    check_token(token)
+    # The usual docs page runs scripts from a CDN, which could then call the API.
+    app = FastAPIOffline(
+        title="langchain-memu",
+        summary="Long-term memory, and a smart filter over reviewed answers.",
+        version=__version__,
+        redoc_url=None,
+        redirect_slashes=False,
+        max_body_size=BODY_BYTES,
+        exception_handlers=failures.HANDLERS,
+        responses=_PROBLEMS,
+    )
+    app.add_middleware(Guard, token=token)
+    # This only describes the token in OpenAPI. The guard checks it before the body is read.
+    security = [] if token is None else [Depends(HTTPBearer(auto_error=False))]
+    turns = WriteTurns(runtime.scopes)
+    for routes in (pair_routes, memory_routes):
+        app.include_router(routes(service, turns), prefix=PREFIX, dependencies=security)
+
+    @app.get("/health")
+    def health() -> dict[Literal["status"], Literal["ok"]]:
+        """Answer 200 if the store can be read. It needs no token."""
+        runtime.store.ledger.revisions([SHARED_PAIRS])
+        return {"status": "ok"}
+
+    return app

@@ -1,0 +1,139 @@
+"""The requests. Each is given the scope fields of the service that it is for."""
+
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, JsonValue, StrictBool, create_model, with_config
+from typing_extensions import TypedDict
+
+from langchain_memu import limits
+from langchain_memu.config import RetrieveConfig, Settings
+from langchain_memu.scope import ScopeRules
+from langchain_memu.smart_filter.access import AGENT, user_field
+from langchain_memu.smart_filter.options import Criteria, Exchange, Verdict
+
+_MESSAGES = 1_000
+_IDS = 1_000
+_SCOPE_VALUES = 100
+_ROUNDS = 5
+_MODEL_TOKENS = 32_000
+
+Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS, strict=True)]
+Id = Name | Annotated[int, Field(strict=True)]
+Time = Annotated[
+    Annotated[str, Field(max_length=64)] | Annotated[float, Field(strict=True)],
+    Field(description="ISO 8601, or epoch seconds or milliseconds."),
+]
+Messages = Annotated[
+    str
+    | dict[str, JsonValue]
+    | Annotated[list[str | dict[str, JsonValue] | tuple[str, str]], Field(max_length=_MESSAGES)],
+    Field(description='Text, or messages such as {"role": "user", "content": "..."}.'),
+]
+H = TypeVar("H", bound=Callable[..., Any])
+
+
+class Page(Settings):
+    """A part of a list."""
+
+    offset: int = Field(default=0, ge=0, strict=True)
+    limit: int = Field(default=100, ge=1, le=limits.TOP_K, strict=True)
+
+    def of(self, results: list[dict[str, Any]]) -> dict[str, Any]:
+        """Return this part of `results`, and their number."""
+        return {"results": results[self.offset : self.offset + self.limit], "total": len(results)}
+
+
+class Asker(Settings):
+    """Whose pairs these are."""
+
+    user_id: Id
+    scope: Any = None
+
+
+class NewPair(Exchange, Asker):
+    """A question and its answer, to await review."""
+
+    agent_name: Name | None = None
+    created_at: Time | None = None
+
+
+class Review(Verdict, Asker):
+    """An expert's verdict. `user_id` is whoever asked the question."""
+
+
+class SmartFilter(Criteria, Asker):
+    """A query, which pairs may answer it, and how they are ranked."""
+
+    agent_name: Name | None = None
+
+
+class ListPairs(Page, Asker):
+    """A user's own pairs, or with `pending` those that await review."""
+
+    agent_name: Name | None = None
+    pending: StrictBool = False
+
+
+class Memorize(Settings):
+    """Messages, or with `modality` the text of a document. Never the name of a file."""
+
+    messages: Messages
+    user: Any
+    conversation_id: Name | None = None
+    at: Time | None = None
+    modality: Literal["conversation", "document"] | None = None
+
+
+class Retrieve(RetrieveConfig):
+    """A query. An option that is left out has the service's setting."""
+
+    queries: Messages
+    where: Any
+    as_of: Time | None = None
+    max_rounds: int = Field(default=1, ge=1, le=_ROUNDS, strict=True)
+    llm_budget_tokens: int = Field(default=4000, ge=200, le=_MODEL_TOKENS)
+
+
+class ListLayer(Page):
+    """The items, categories or resources of a scope."""
+
+    where: Any
+    layer: Literal["items", "categories", "resources"] = "items"
+
+
+class Forget(Settings):
+    """Ids of items, resources or pairs. With `ids` left out, the whole scope is forgotten."""
+
+    where: Any
+    # Not nullable, so that a client's unset variable cannot erase a user.
+    ids: list[Name] = Field(default_factory=list, max_length=_IDS)
+
+
+class Scoped:
+    """Types the `user`, `where` or `scope` of a request by a service's declared fields."""
+
+    def __init__(self, rules: ScopeRules) -> None:
+        several = Annotated[list[Id], Field(min_length=1, max_length=_SCOPE_VALUES)]
+        ranged = {f"{field}__in": several for field in rules.fields}
+        others = (field for field in rules.fields if field not in (user_field(rules), AGENT))
+        example = Field(examples=[{rules.owner: "u1"}])
+        self._fields: dict[str, Any] = {
+            "user": (_scope_type("User", rules.fields), example),
+            "where": (_scope_type("Where", rules.fields, **ranged), example),
+            "scope": (_scope_type("Scope", others) | None, None),
+        }
+
+    def __call__(self, handler: H) -> H:
+        """Decorate a handler, narrowing the type of its `body` before FastAPI reads it."""
+        body = handler.__annotations__["body"]
+        fields = {name: kind for name, kind in self._fields.items() if name in body.model_fields}
+        typed = create_model(body.__name__, __base__=body, __doc__=body.__doc__, **fields)
+        handler.__annotations__["body"] = typed
+        return handler
+
+
+def _scope_type(name: str, exact: Iterable[str], /, **ranged: Any) -> Any:
+    typed_dict: Any = TypedDict
+    fields = dict.fromkeys(exact, Id) | ranged
+    return with_config(ConfigDict(extra="forbid"))(typed_dict(name, fields, total=False))

@@ -1,0 +1,99 @@
+"""The responses, as OpenAPI describes them."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+Results = list[dict[str, Any]]
+
+
+class Reply(BaseModel):
+    """Base of the responses, which pass on every key that the Python call returns."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Problem(Reply):
+    """What went wrong."""
+
+    detail: str
+
+
+class Added(Reply):
+    """The new pair's id."""
+
+    memory_id: str
+
+
+class Pair(Added):
+    """A question and its answer. `user_id` is null on a pair that another user shared."""
+
+    user_id: str | None
+    query: str
+    response: str
+    agent_name: str | None
+    expert_verified: bool
+    expert_corrected: bool
+    quality_score: float
+    created_at: str
+    shared: bool
+
+
+class Breakdown(Reply):
+    """The terms of a composite score, and their weights."""
+
+    similarity: float
+    time_factor: float
+    quality: float
+    weights: dict[str, float]
+
+
+class ScoredPair(Pair):
+    """A pair and its scores."""
+
+    similarity_score: float
+    time_score: float
+    composite_score: float
+    score_breakdown: Breakdown
+
+
+class Memories(Reply):
+    """Pairs, best first."""
+
+    memories: list[ScoredPair]
+
+
+class Listed(Reply):
+    """One page of a list, and the length of the whole."""
+
+    results: Results
+    total: int
+
+
+class Memorized(Reply):
+    """What a call stored."""
+
+    resource: dict[str, Any] | None
+    items: Results
+    categories: Results
+    warnings: list[str]
+
+
+class Context(Reply):
+    """What was recalled, best first."""
+
+    needs_retrieval: bool
+    original_query: str
+    rewritten_query: str
+    next_step_query: str | None
+    categories: Results
+    items: Results
+    resources: Results
+    trace: Results
+    warnings: list[str]
+
+
+class Removed(Reply):
+    """How many items, pairs and store entries were removed."""
+
+    removed: int

@@ -1,0 +1,126 @@
+import asyncio
+import threading
+
+import httpx
+import pytest
+from pydantic import BaseModel
+
+from langchain_memu import UserConfig
+from langchain_memu.server import create_app
+from langchain_memu.testing import HashingEmbeddings, ScriptedChatModel
+from tests.server.support import PREFIX, post
+from tests.support import ANA, BEN, texts
+
+SECRET = "at /srv/internal (rack 4)"
+EMBEDDING = {
+    "/conversations": {"query": "Q", "response": "A", **ANA},
+    "/conversations/smart-filter": {"query": "Q", **ANA},
+    "/memorize": {"messages": "I like coffee.", "user": ANA},
+    "/retrieve": {"queries": "What do I like?", "where": ANA},
+}
+CALLS = EMBEDDING | {
+    "/conversations/x/review": {"quality_score": 1, **ANA},
+    "/conversations/list": ANA,
+    "/list": {"where": ANA},
+    "/forget": {"where": ANA},
+}
+
+
+def fail(*_, **__):
+    raise RuntimeError(SECRET)
+
+
+def test_the_scope_fields_are_those_that_the_service_declares(make_service, client_of):
+    class Tenant(BaseModel):
+        org_id: int
+        user_id: str | None = None
+
+    client = client_of(make_service(user_config=UserConfig(model=Tenant)))
+    schemas = client.get("/openapi.json").json()["components"]["schemas"]
+    assert list(schemas["User"]["properties"]) == ["org_id", "user_id"]
+
+    post(client, "/memorize", messages="I like tea.", user={"org_id": 1, **ANA})
+    post(client, "/conversations", 201, query="Q", response="A", scope={"org_id": 1}, **ANA)
+    assert post(client, "/list", where={"org_id__in": [1, 2]})["total"] == 1
+    assert post(client, "/conversations/list", scope={"org_id": 1}, **ANA)["total"] == 1
+    assert post(client, "/conversations/list", scope={"org_id": 2}, **ANA)["total"] == 0
+    assert "org_id" in post(client, "/list", 422, where=ANA)["detail"]
+    assert "agent_id" in post(client, "/list", 422, where={"org_id": 1, "agent_id": "a"})["detail"]
+
+
+def test_options_left_out_keep_the_services_settings(make_service, client_of):
+    service = make_service(retrieve_config={"item": {"top_k": 1}})
+    service.memorize_sync(["I like tea.", "I like green tea."], user=ANA)
+    found = post(
+        client_of(service), "/retrieve", queries="tea", where=ANA, item={"ranking": "salience"}
+    )
+    assert len(found["items"]) == 1
+
+
+@pytest.mark.parametrize("route", CALLS)
+def test_a_failed_store_is_a_503(service, client_of, route, caplog):
+    client = client_of(service)
+    service.close()
+    assert "closed" not in post(client, route, 503, **CALLS[route])["detail"]
+    assert "closed" in caplog.text
+    assert client.get("/health").status_code == 503
+
+
+@pytest.mark.parametrize("route", EMBEDDING)
+def test_a_failed_embedder_is_a_502_without_its_cause(make_service, client_of, route, caplog):
+    service = make_service(embeddings=(embeddings := HashingEmbeddings()))
+    service.memorize_sync("I like tea.", user=ANA)
+    embeddings.embed_query = fail
+    assert "internal" not in post(client_of(service), route, 502, **CALLS[route])["detail"]
+    assert SECRET in caplog.text
+
+
+def test_an_unforeseen_error_is_a_500_without_its_cause(make_service, client_of):
+    reply = post(client_of(make_service(clock=fail)), "/memorize", 500, **CALLS["/memorize"])
+    assert "internal" not in reply["detail"]
+
+
+def test_a_failed_chat_model_is_a_warning_without_its_cause(make_service, client_of, caplog):
+    client = client_of(make_service(llm=ScriptedChatModel([RuntimeError(SECRET)])))
+    for route in ("/memorize", "/retrieve"):
+        reply = post(client, route, **CALLS[route])
+        assert texts(reply) == ["I like coffee."]
+        assert "failed" in reply["warnings"][0]
+        assert "internal" not in repr(reply)
+        assert "rack" not in repr(reply)
+    assert SECRET in caplog.text
+
+
+def test_refused_credentials_are_a_502(make_service, client_of, openai):
+    openai.script = [401]
+    profile = {"base_url": openai.url, "api_key": "sk-secret", "chat_model": "m"}
+    client = client_of(make_service(llm_profiles={"default": profile}))
+    assert "refused" not in post(client, "/retrieve", 502, **CALLS["/retrieve"])["detail"]
+
+
+async def test_writes_queued_behind_a_long_memorize_do_not_hold_up_other_users(make_service):
+    started, finish = threading.Event(), threading.Event()
+
+    class Slow(HashingEmbeddings):
+        def embed_query(self, text):
+            if text == "Slow.":
+                started.set()
+                finish.wait(60)
+            return super().embed_query(text)
+
+    transport = httpx.ASGITransport(create_app(make_service(embeddings=Slow())))
+    async with httpx.AsyncClient(transport=transport, base_url=f"http://localhost{PREFIX}") as http:
+
+        def call(route, **body):
+            return asyncio.create_task(http.post(route, json=body))
+
+        waiting = [call("/memorize", messages="Slow.", user=ANA)]
+        await asyncio.to_thread(started.wait, 60)
+        waiting += [call("/forget", where=ANA, ids=[]) for _ in range(60)]
+        try:
+            bens = await asyncio.wait_for(call("/memorize", messages="Quick.", user=BEN), 30)
+            assert texts(bens.json()) == ["Quick."]
+            assert not any(task.done() for task in waiting)
+        finally:
+            finish.set()
+        assert {response.status_code for response in await asyncio.gather(*waiting)} == {200}
