@@ -113,6 +113,8 @@ def parse_database(given: object, path: object) -> DatabaseConfig:
     config = parse_settings(DatabaseConfig, given, "database_config")
     if path is None:
         return config
+    if path == "":
+        raise ConfigError("path is blank. Name a directory, or pass None to stay in memory.")
     if "metadata_store" in config.model_fields_set:
         raise ConfigError("Name the store once: as path= or in database_config.")
     store = parse_settings(StoreConfig, {"provider": "chroma", "path": path}, "path")

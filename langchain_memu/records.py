@@ -65,6 +65,10 @@ class Item:
     """The first and last day of the period that a fact refers to."""
     sources: tuple[str, ...] = ()
     """The ids of the verbatim items that a fact was taken from."""
+    context: tuple[str, ...] = ()
+    """The ids of other messages that it borrows words from. It goes when any of them does."""
+    corrected: bool = False
+    """Whether `update_item` changed this fact, which outdates its sources."""
     claim: str = ""
     """Shared by facts that say the same: the id of the first of them."""
     conflicts: tuple[str, ...] = ()
@@ -76,6 +80,11 @@ class Item:
     def is_verbatim(self) -> bool:
         """Whether this is a message or passage rather than a fact."""
         return self.memory_type in ("message", "passage")
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether this fact bears on the standing of other items."""
+        return bool(self.conflicts) or self.corrected or self.claim != self.id
 
     @property
     def speaker(self) -> str | None:

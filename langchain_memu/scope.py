@@ -86,6 +86,12 @@ class ScopeRules:
         for name in declared:
             if "__" in name or len(name.encode()) > 30:
                 raise ConfigError(f"Rename scope field {name!r}: at most 30 bytes, and no '__'.")
+        hooks = model.__pydantic_decorators__
+        if hooks.field_validators or hooks.model_validators:
+            raise ConfigError(
+                "Scope fields are checked one at a time, so a model's validator methods would not "
+                "run. Put each on its field, as in Annotated[str, AfterValidator(str.lower)]."
+            )
         self.fields = tuple(declared)
         self.owner = self.fields[0]
         self._declared = declared
@@ -122,8 +128,9 @@ class ScopeRules:
         for field, info in self._declared.items():
             if info.is_required():
                 self._require(field, scope, "user")
-            elif field not in scope and (default := info.get_default(call_default_factory=True)):
-                scope[field] = self._value(field, default)
+            elif field not in scope:
+                default = info.get_default(call_default_factory=True)
+                scope |= {} if default in (None, "") else {field: self._value(field, default)}
         return {field: scope[field] for field in self.fields if field in scope}
 
     def at_run_time(self, fixed: Where | None, *sources: object) -> tuple[Where, Where]:

@@ -98,6 +98,8 @@ class MemoryService:
     ) -> None:
         profiles = parse_settings(Profiles, llm_profiles, "llm_profiles")
         zone = parse_zone(timezone)
+        if clock is not None and not callable(clock):
+            raise ConfigError("clock must be a function that returns the current datetime.")
         self._runtime = runtime = Runtime(
             scopes=ScopeRules(parse_settings(UserConfig, user_config, "user_config").model),
             chat=build_chat(llm, profiles),
@@ -236,7 +238,7 @@ class MemoryService:
         self, item_id: str, where: Where | None = None, *, summary: str
     ) -> dict[str, Any]:
         """Replace an item's text, drop what was derived from the old text, and return the item."""
-        return update_item(self._runtime, item_id, where, summary)
+        return update_item(self._runtime, self._writer, item_id, where, summary)
 
     def history(self, item_id: str, where: Where | None = None) -> list[dict[str, Any]]:
         """Return the versions of a fact, oldest first, or `[]` if the scope has no such item."""

@@ -22,8 +22,8 @@ from tests.support import ANA, texts
 
 URL = os.environ.get("MEMU_TEST_LLM_URL")
 ENDPOINT = {"base_url": URL, "max_tokens": 64, "timeout": 180}
-# Running on until max_tokens is the model's fault. Any other failed call is ours.
-REJECTED = re.compile(r"the call failed \((?!LengthFinishReasonError)")
+# A poor reply is the model's fault. A failed call is ours.
+REJECTED = re.compile("the call failed")
 
 pytestmark = pytest.mark.skipif(not URL, reason="MEMU_TEST_LLM_URL names no model server")
 

@@ -1,10 +1,11 @@
 import json
+from typing import Annotated
 from uuid import UUID
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pydantic import BaseModel
+from pydantic import AfterValidator, BaseModel, field_validator
 
 from langchain_memu import ALL_SCOPES, ConfigError, ScopeError, UserConfig, deep_retrieve
 from tests.support import ANA, BEN, texts
@@ -159,3 +160,26 @@ def test_declared_fields_replace_the_default_ones(make_service, tmp_path):
     service.close()
     with pytest.raises(ConfigError, match="owned by org"):
         make_service(path=tmp_path)
+
+
+def test_a_fields_default_and_annotated_validator_apply(make_service):
+    class Scope(BaseModel):
+        email: Annotated[str, AfterValidator(str.lower)]
+        tenant: int = 0
+
+    service = make_service(user_config={"model": Scope})
+    service.memorize_sync("I row", user={"email": "Ana@example.org"})
+    assert service.forget_sync({"email": "ANA@example.org", "tenant": 0}) == 1
+
+
+def test_validator_methods_are_refused_because_they_would_not_run(make_service):
+    class Scope(BaseModel):
+        email: str
+
+        @field_validator("email")
+        @classmethod
+        def lower(cls, value):
+            return value.lower()
+
+    with pytest.raises(ConfigError, match="Annotated"):
+        make_service(user_config={"model": Scope})

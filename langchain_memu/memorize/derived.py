@@ -24,19 +24,20 @@ class Fallout:
         fallout, items = cls(index), list(items)
         for item in items:
             fallout.facts |= index.facts.find("source", item.id)
-        facts = [*fallout.facts.values(), *(item for item in items if not item.is_verbatim)]
-        fallout.drop_summaries(facts)
-        for fact in facts:
-            resource = index.records.get(fact.resource_id)
-            if isinstance(resource, Resource) and resource.caption:
-                fallout.uncaptioned[resource.id] = replace(resource, caption=None)
+            fallout.facts |= index.facts.find("context", item.id)
+        fallout.supersede([*fallout.facts.values(), *(i for i in items if not i.is_verbatim)])
         return fallout
 
-    def drop_summaries(self, facts: Iterable[Item]) -> None:
-        """Add the summaries that `facts`, or the facts that they conflict with, are part of."""
-        for key in summaries_touched(self._index, facts):
-            if key in self._index.summaries:
-                self._summaries[key] = self._index.summaries[key]
+    def supersede(self, facts: Iterable[Item]) -> None:
+        """Add the summaries and captions made from `facts`, or from those they conflict with."""
+        index, facts = self._index, list(facts)
+        for key in summaries_touched(index, facts):
+            if key in index.summaries:
+                self._summaries[key] = index.summaries[key]
+        for fact in _with_rivals(index, facts):
+            resource = index.records.get(fact.resource_id)
+            if isinstance(resource, Resource) and resource.caption:
+                self.uncaptioned[resource.id] = replace(resource, caption=None)
 
     @property
     def put(self) -> list[Stored]:
@@ -51,7 +52,13 @@ class Fallout:
 
 def summaries_touched(index: Index, facts: Iterable[Item]) -> dict[str, str]:
     """Return the id and category of each summary that `facts` or their rivals feed."""
+    facts = _with_rivals(index, facts)
+    return {summary_id(fact.scope, name): name for fact in facts for name in fact.categories}
+
+
+def _with_rivals(index: Index, facts: Iterable[Item]) -> list[Item]:
     facts = list(facts)
     claims = {claim for f in facts for claim in (*f.conflicts, *index.facts.rivals(f.claim))}
-    facts += [rival for claim in claims for rival in index.facts.find("claim", claim).values()]
-    return {summary_id(fact.scope, name): name for fact in facts for name in fact.categories}
+    return facts + [
+        rival for claim in claims for rival in index.facts.find("claim", claim).values()
+    ]

@@ -2,19 +2,32 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from langchain_memu.ranking.terms import terms
 from langchain_memu.records import Item
 from langchain_memu.scope import Filter
 from langchain_memu.store.index import Index
-from langchain_memu.text import sentences
+from langchain_memu.text import CJK, sentences
 
 _REPEATED_SHARE = 0.6
 _FEWEST_SHARED = 2
+# A word that the user also has in this share of their other messages gives nothing away.
+_COMMON_SHARE = 0.01
+_COMMON_FROM = 3
 _SUBJECT = frozenset(terms("user 用户"))
-# A PIN, a phone number or a password gives the secret away alone. A year does not.
-_CODE = re.compile(r"(?!(?:19|20)\d\d$)(?=.*\d).{4,}")
+_FILLER = frozenset(
+    terms(
+        """hi hello hey good morning afternoon evening night thanks thank please sorry sure yes ok
+        okay great nice wow really well like love know think get got need want help remember note
+        see look sound hear make go going tell say let thing way time day today also lot much
+        你好 谢谢 好的 可以 知道 记住 今天 现在 觉得 一下 没有 喜欢"""
+    )
+)
+_CLAUSE_END = re.compile(r"[,，]\s*(?!\d)| (?:and|but|because) ")
+_ONE_CHARACTER = re.compile(f"[{CJK}]")
+# A PIN, a phone number or a password gives the secret away alone. A year or a round sum does not.
+_CODE = re.compile(r"(?!(?:19|20)\d\d$|\d+00$)(?=.*\d).{4,}")
 
 
 def telling_words(text: str) -> set[str]:
@@ -23,34 +36,65 @@ def telling_words(text: str) -> set[str]:
 
 
 def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> list[Item]:
-    """Return the later replies that hold most of the words of a sentence of `items`, or a code.
+    """Return the assistant's replies that give away something of `items`.
 
-    Only the assistant's messages are taken: what a user said again is theirs to forget.
+    The direct reply does if it shares one distinctive word. A later one must hold most of a
+    clause, or a code. What a user said again is theirs to forget, and is left.
     """
     told = [item for item in items if item.role != "assistant"]
     if not told:
         return []
-    since = min(item.said_at for item in told)
-    replies = [
+    leaving = {item.id for item in items}
+    rest = [
         record
         for record in index.records.values()
-        if isinstance(record, Item) and record.role == "assistant" and record.said_at >= since
+        if isinstance(record, Item) and record.is_verbatim and record.id not in leaving
         if scope.admits(record.scope)
     ]
-    having: defaultdict[str, list[int]] = defaultdict(list)
-    for number, reply in enumerate(replies):
-        for term in set(terms(reply.text)):
-            having[term].append(number)
-    found: set[int] = set()
+    words = {item.id: _words(item.text) for item in rest}
+    common = _common_words([item for item in rest if item.role != "assistant"], words)
+    common.update(term for name in index.corpus.speakers for term in terms(name))
+    replies = {item.id: item for item in rest if item.role == "assistant"}
+    having: defaultdict[str, list[str]] = defaultdict(list)
+    for reply_id in replies:
+        for word in words[reply_id] - common:
+            having[word].append(reply_id)
+
+    found: dict[str, Item] = {}
     for item in told:
-        for sentence in sentences(item.text):
-            words = telling_words(sentence)
-            shared = Counter(number for word in words for number in having.get(word, ()))
+        own = _words(item.text) - common
+        found |= {r.id: r for r in _direct_replies(index, item) if own & words.get(r.id, set())}
+        repeating = (replies[reply_id] for reply_id in _repeating(item.text, having))
+        found |= {reply.id: reply for reply in repeating if _is_later(reply, item)}
+    return list(found.values())
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in telling_words(text) - _FILLER if not _ONE_CHARACTER.fullmatch(word)}
+
+
+def _common_words(said: list[Item], words: dict[str, set[str]]) -> set[str]:
+    counts = Counter(word for item in said for word in words[item.id])
+    threshold = max(_COMMON_FROM, _COMMON_SHARE * len(said))
+    return {word for word, count in counts.items() if count >= threshold}
+
+
+def _direct_replies(index: Index, item: Item) -> Iterator[Item]:
+    row = index.corpus.after.values[index.rows[item.id]]
+    while row >= 0 and (reply := index.corpus.item(row)).role == "assistant":
+        yield reply
+        row = index.corpus.after.values[row]
+
+
+def _repeating(text: str, having: dict[str, list[str]]) -> Iterator[str]:
+    """Yield the ids of the replies that hold a code of `text`, or most of one of its clauses."""
+    for sentence in sentences(text):
+        for clause in {sentence, *_CLAUSE_END.split(sentence)}:
+            words = _words(clause)
+            shared = Counter(reply_id for word in words for reply_id in having.get(word, ()))
             needed = max(_FEWEST_SHARED, _REPEATED_SHARE * len(words))
-            hits = {number for number, count in shared.items() if count >= needed}
-            hits.update(n for word in words if _CODE.match(word) for n in having.get(word, ()))
-            found.update(number for number in hits if _is_later(replies[number], item))
-    return [replies[number] for number in sorted(found)]
+            yield from (reply_id for reply_id, count in shared.items() if count >= needed)
+            yield from (i for word in words if _CODE.match(word) for i in having.get(word, ()))
 
 
 def _is_later(reply: Item, item: Item) -> bool:

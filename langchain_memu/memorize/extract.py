@@ -5,20 +5,17 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from langchain_memu.memorize.categories import embedded
-from langchain_memu.memorize.echoes import telling_words
+from langchain_memu.memorize.grounding import Grounds, grounds
 from langchain_memu.memorize.state import Piece, State
-from langchain_memu.memorize.windows import CONTEXT_TOKENS
 from langchain_memu.models.chat import Ask
 from langchain_memu.models.parsing import Label, Labels
-from langchain_memu.ranking.cues import split_questions
 from langchain_memu.ranking.dates import Period, periods
-from langchain_memu.ranking.terms import terms
 from langchain_memu.records import FactType, Item
 from langchain_memu.runtime import Meter, Runtime, Steps, Update
-from langchain_memu.text import clip, digest
+from langchain_memu.text import digest
 
 RETRY = "The messages are stored; repeat the call to add their facts."
 
@@ -36,10 +33,21 @@ class Fact(BaseModel):
     when: Label | None = None
 
 
+def _or_blank(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    """Keep one malformed fact from costing the others. A blank one is dropped with a warning."""
+    try:
+        return validate({"text": value} if isinstance(value, str) else value)
+    except ValidationError:
+        return Fact(text="")
+
+
 class Extraction(BaseModel):
     """The model's reply."""
 
-    facts: Annotated[list[Fact], Field(max_length=_MOST_FACTS)]
+    facts: Annotated[
+        list[Annotated[Fact, WrapValidator(_or_blank)]],
+        Field(json_schema_extra={"maxItems": _MOST_FACTS}),
+    ]
 
 
 def has_window_left(state: State) -> bool:
@@ -60,12 +68,13 @@ def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     reply = yield from meter.ask(Ask("extract", runtime.prompts.extract, data, Extraction), RETRY)
     if reply is None:
         return {"facts": None, "warnings": meter.warnings}
-    found = [(fact, _sources(fact, window)) for fact in reply.facts]
-    if dropped := sum(not sources for _, sources in found):
-        meter.warnings.append(
-            f"{dropped} of the model's facts were left out: no message says them."
-        )
-    items = [_as_item(runtime, fact, sources) for fact, sources in found if sources]
+    items = []
+    for fact in reply.facts[:_MOST_FACTS]:
+        cited = [place for place in range(len(window)) if str(place + 1) in fact.sources]
+        if found := grounds(fact.text, cited, window):
+            items.append(_as_item(runtime, fact, found))
+    if dropped := len(reply.facts) - len(items):
+        meter.warnings.append(f"{dropped} of the model's facts were left out as unsupported.")
     wanted = {item.id: item for item in items if item.memory_type in config.memory_types}
     facts = embedded(runtime, sorted(wanted.values(), key=lambda item: item.position))
     return {"facts": facts, "warnings": meter.warnings}
@@ -74,7 +83,7 @@ def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
 def _shown(window: list[Piece]) -> Iterator[dict[str, Any]]:
     for number, piece in enumerate(window, 1):
         if piece.before:
-            yield {"speaker": "assistant", "text": _context(piece)}
+            yield {"speaker": "assistant", "text": piece.before_text}
         yield {
             "id": str(number),
             "speaker": piece.item.speaker or "document",
@@ -83,31 +92,8 @@ def _shown(window: list[Piece]) -> Iterator[dict[str, Any]]:
         }
 
 
-def _context(piece: Piece) -> str:
-    """The end of the message replied to, which is where its question is."""
-    return clip(piece.before.text[::-1], CONTEXT_TOKENS)[::-1] if piece.before else ""
-
-
-def _sources(fact: Fact, window: list[Piece]) -> list[Piece]:
-    """Return the pieces that a fact comes from, or none if they do not bear it out.
-
-    It has to share more words with them, and with the questions that they answer, than it takes
-    from the assistant's statements alone. A question must hold most of it: "What do I like?"
-    says nothing of tea.
-    """
-    words = telling_words(fact.text)
-    said = [set(terms(f"{p.text} {split_questions(_context(p))[1]}")) & words for p in window]
-    cited = [n for n in range(len(window)) if str(n + 1) in fact.sources]
-    if not any(said[n] for n in cited):
-        cited = [max(range(len(window)), key=lambda n: len(said[n]))]
-    support = set().union(*(said[n] for n in cited))
-    echoed = {word for piece in window for word in terms(_context(piece))} & words - support
-    pieces = [window[n] for n in cited]
-    only_asks = not any(split_questions(piece.text)[0] for piece in pieces)
-    return pieces if len(support) > max(len(echoed), only_asks * len(words) / 2) else []
-
-
-def _as_item(runtime: Runtime, fact: Fact, pieces: list[Piece]) -> Item:
+def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
+    pieces = found.pieces
     sources = list({piece.item.id: piece.item for piece in pieces}.values())
     last, text = sources[-1], fact.text.strip()
     allowed = runtime.memorize_config.memory_types
@@ -134,6 +120,7 @@ def _as_item(runtime: Runtime, fact: Fact, pieces: list[Piece]) -> Item:
         happened_at=period and period[0],
         happened_until=period and period[1],
         sources=tuple(source.id for source in sources),
+        context=found.context,
         claim=item_id,
     )
 

@@ -5,7 +5,7 @@ from functools import partial
 from langgraph.graph import END, START, StateGraph
 
 from langchain_memu.graphs import Graph, compile_embeddable
-from langchain_memu.memorize import extract, intake, reconcile, result, summaries, verbatim
+from langchain_memu.memorize import extract, intake, reconcile, result, summaries, verbatim, windows
 from langchain_memu.memorize.state import Input, Output, State
 from langchain_memu.runtime import Node, Runtime
 
@@ -16,6 +16,7 @@ def build_memorize_graph(runtime: Runtime) -> Graph:
     for node in (
         intake.read_input,
         verbatim.store_verbatim,
+        windows.plan_windows,
         extract.extract_facts,
         reconcile.reconcile_facts,
         summaries.update_summaries,
@@ -23,17 +24,21 @@ def build_memorize_graph(runtime: Runtime) -> Graph:
     ):
         graph.add_node(node.__name__, Node(runtime, partial(node, runtime)))
 
-    def next_node(state: State) -> str:
-        if extract.has_window_left(state):
-            return "extract_facts"
-        return "update_summaries" if runtime.extracts else "build_result"
+    def after_storing(state: State) -> str:
+        return "plan_windows" if runtime.extracts else "build_result"
 
-    following = ["extract_facts", "update_summaries", "build_result"]
-    graph.add_edge(START, "read_input")
+    def first(state: State) -> str:
+        return "read_input" if "arguments" in state else "plan_windows"
+
+    def next_window(state: State) -> str:
+        return "extract_facts" if extract.has_window_left(state) else "update_summaries"
+
+    graph.add_conditional_edges(START, first, ["read_input", "plan_windows"])
     graph.add_edge("read_input", "store_verbatim")
-    graph.add_conditional_edges("store_verbatim", next_node, following)
+    graph.add_conditional_edges("store_verbatim", after_storing, ["plan_windows", "build_result"])
+    for node_name in ("plan_windows", "reconcile_facts"):
+        graph.add_conditional_edges(node_name, next_window, ["extract_facts", "update_summaries"])
     graph.add_edge("extract_facts", "reconcile_facts")
-    graph.add_conditional_edges("reconcile_facts", next_node, following[:2])
     graph.add_edge("update_summaries", "build_result")
     graph.add_edge("build_result", END)
     return compile_embeddable(graph, "memu_memorize")

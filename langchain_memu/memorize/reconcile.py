@@ -18,7 +18,7 @@ from langchain_memu.ranking.selection import best
 from langchain_memu.records import Item
 from langchain_memu.runtime import Meter, Runtime, Steps, Update
 from langchain_memu.scope import Filter, across_sessions
-from langchain_memu.store.facts import Facts
+from langchain_memu.store.facts import Facts, when
 from langchain_memu.store.index import Index
 from langchain_memu.store.rows import Stored
 from langchain_memu.store.view import viewing
@@ -27,6 +27,7 @@ _FEWEST_SHOWN = 30
 _SHOWN_PER_FACT = 4
 _MOST_SHOWN = 120
 _ATTEMPTS = 3
+_INHERITED = 8
 
 
 class Decision(BaseModel):
@@ -122,13 +123,35 @@ def _linked(known: Facts, labels: dict[str, Item], decisions: dict[str, Decision
     for arrival, label in enumerate(new, known.last_arrival + 1):
         fact, named = facts[label], decisions[label].conflicts_with if label in decisions else []
         claims = {facts[other].claim for other in named if other in facts} - {fact.claim}
-        # Conflicts are inherited, so that forgetting the middle of a chain does not break it.
-        claims |= {rival for c in claims for rival in (*known.rivals(c), *batch.rivals(c))}
+        claims |= _predecessors(replace(fact, arrival=arrival), claims, (known, batch))
         facts[label] = replace(
             fact, conflicts=tuple(sorted(claims - {fact.claim})), arrival=arrival
         )
         batch.add(facts[label])
     return [facts[label] for label in new]
+
+
+def _predecessors(fact: Item, claims: set[str], files: tuple[Facts, ...]) -> set[str]:
+    """Return, of the claims that `claims` superseded, those nearest in time to `fact`.
+
+    A model is shown only current facts. These further conflicts put a late arrival in its place
+    in the chain, and keep the chain whole when a fact in the middle is forgotten.
+    """
+
+    def times(claim: str) -> list[tuple[Any, ...]]:
+        return [when(told) for facts in files for told in facts.find("claim", claim).values()]
+
+    found: dict[str, tuple[Any, ...]] = {}
+    waiting = list(claims)
+    while waiting:
+        latest = max(times(claim := waiting.pop()), default=None)
+        for rival in {rival for facts in files for rival in facts.rivals(claim)} - found.keys():
+            if earlier := [time for time in times(rival) if latest and time < latest]:
+                found[rival] = max(earlier)
+                waiting.append(rival)
+    chain = sorted(found, key=found.__getitem__)
+    place = sum(time < when(fact) for time in found.values())
+    return set(chain[max(place - _INHERITED, 0) : place + 1])
 
 
 def _commit(
@@ -139,25 +162,29 @@ def _commit(
     decisions: dict[str, Decision],
 ) -> list[str]:
     store, window = runtime.store, state["windows"][state["done"]]
-    unread = _still_unread(runtime, window)
+    unchanged = _unchanged(runtime, window)
+    unread = {item.id for item in unchanged.values() if not item.extracted}
     vectors = {fact.id: vectors for fact, vectors in state["facts"] or ()}
     with index.lock:
         facts = _linked(index.facts, labels, decisions)
         facts = [f for f in facts if f.id not in index.records and unread.issuperset(f.sources)]
+        facts = [fact for fact in facts if unchanged.keys() >= set(fact.context)]
         fallout = Fallout(index)
-        fallout.drop_summaries(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
+        fallout.supersede(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
     incomplete = {piece.item.id for number in state["failed"] for piece in state["windows"][number]}
     read = {piece.item.id for piece in window if piece.is_last} & unread - incomplete
     put = [Stored(fact, vectors[fact.id]) for fact in facts]
-    store.commit(put + store.revised({i: {"extracted": True} for i in read}), fallout.delete)
+    store.commit(
+        put + store.revised({i: {"extracted": True} for i in read}) + fallout.put, fallout.delete
+    )
     return [fact.id for fact in facts]
 
 
-def _still_unread(runtime: Runtime, window: list[Piece]) -> set[str]:
-    """Return the window's items that nobody has read, edited or forgotten meanwhile."""
-    texts = {piece.item.id: piece.item.text for piece in window}
+def _unchanged(runtime: Runtime, window: list[Piece]) -> dict[str, Item]:
+    """Return, as they are now, the items shown that nobody has edited or forgotten meanwhile."""
+    shown = {item.id: item.text for piece in window for item in (piece.item, piece.before) if item}
     return {
-        item.id
-        for item, _ in runtime.store.get(texts, Filter())
-        if isinstance(item, Item) and not item.extracted and item.text == texts[item.id]
+        item.id: item
+        for item, _ in runtime.store.get(shown, Filter())
+        if isinstance(item, Item) and item.text == shown[item.id]
     }

@@ -9,13 +9,13 @@ from langchain_memu.store.view import viewing
 def build_result(runtime: Runtime, state: State) -> Update:
     """Return the call's first resource, the items that it wrote, and their categories."""
     scope = Filter.exactly(state["scope"])
-    unread = len(state["windows"]) - state["done"]
+    unread = len(state.get("windows", ())) - state.get("done", 0)
     warnings = (
         [f"The model kept failing, so {unread} more windows were not read."] if unread else []
     )
     with viewing(runtime.store.index(scope, state["resource_ids"]), scope) as view:
         # A repeated fact is reported as the fact that it reinforced.
-        stands_for = {t.id: key for key, v in view.timeline.versions.items() for t in v.tellings}
+        stands_for = view.timeline.stands_for
         written = dict.fromkeys(stands_for.get(item_id, item_id) for item_id in state["written"])
         items = [view.item(row) for row in view.rows_of(written)]
         names = sorted({name for item in items for name in item["categories"]})

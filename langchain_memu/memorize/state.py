@@ -10,6 +10,9 @@ from langchain_memu.scope import Scope
 from langchain_memu.sources.source import Source
 from langchain_memu.store.rows import Stored
 from langchain_memu.store.view import Result
+from langchain_memu.text import clip
+
+_CONTEXT_TOKENS = 300
 
 
 class Arguments(NamedTuple):
@@ -25,9 +28,13 @@ class Arguments(NamedTuple):
 
 
 class Input(TypedDict):
-    """The input of the graph."""
+    """Either `arguments`, or the rest: stored items whose facts are to be read again."""
 
     arguments: Arguments
+    scope: Scope
+    resource_ids: list[str]
+    item_ids: list[str]
+    """The item of every message in the call, whether it is new or was there already."""
 
 
 class Output(TypedDict):
@@ -49,16 +56,17 @@ class Piece:
     before: Item | None
     """The message that it replies to, if that is not read for facts itself."""
 
+    @property
+    def before_text(self) -> str:
+        """The end of that message, which is where its question is."""
+        return clip(self.before.text[::-1], _CONTEXT_TOKENS)[::-1] if self.before else ""
+
 
 class State(Input, Output):
     """The input, the output so far, and what the nodes tell each other."""
 
-    scope: Scope
     at: datetime
     sources: list[Source]
-    resource_ids: list[str]
-    item_ids: list[str]
-    """The item of every message in the call, whether it is new or was there already."""
     written: Annotated[list[str], operator.add]
     windows: list[list[Piece]]
     done: int

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from langchain_memu.memorize.derived import summaries_touched
 from langchain_memu.memorize.state import State
 from langchain_memu.models.chat import Ask
-from langchain_memu.models.parsing import Label
+from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.records import Item, Record, Resource, Summary, Written
 from langchain_memu.runtime import Meter, Runtime, Steps, Update
 from langchain_memu.scope import Filter, across_sessions
@@ -17,6 +17,7 @@ from langchain_memu.store.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, view
 from langchain_memu.text import clip, count_tokens
 
 _PROMPT_TOKENS = 6000
+_DATE_TOKENS = 5
 _FALLBACK = "Quotes stand in for them; repeat the call to have them written."
 
 
@@ -24,14 +25,14 @@ class CategorySummary(BaseModel):
     """One category in the model's reply."""
 
     name: Label
-    summary: Annotated[str, Field(max_length=4000)]
+    summary: Annotated[str, Field(json_schema_extra=asked_up_to(4 * SUMMARY_TOKENS))]
 
 
 class Summaries(BaseModel):
     """The model's reply."""
 
     categories: list[CategorySummary]
-    caption: Annotated[str, Field(max_length=4000)] | None = None
+    caption: Annotated[str, Field(json_schema_extra=asked_up_to(4 * CAPTION_TOKENS))] | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class _Job:
     """One text to write: from the one before and the new facts, or afresh from the latest."""
 
     id: str
+    category: str | None
+    """`None` for a resource's caption."""
     stored: Record | None
     so_far: Written | None
     facts: list[Item]
@@ -48,98 +51,90 @@ class _Job:
         facts = [f"{fact.text} ({fact.happened_at or fact.said_at.date()})" for fact in self.facts]
         return {"summary_so_far": self.so_far.text if self.so_far else "", "facts": facts}
 
-    def written(self, text: str, tokens: int) -> Written:
-        times = [part.said_at for part in (*self.facts, self.so_far) if part]
-        return Written(
-            text=clip(text.strip(), tokens), said_at=max(times), fact_count=self.fact_count
+    def record(self, reply: Summaries) -> Record | None:
+        """Return what to store, or `None` if the model left this text out."""
+        texts = {category.name: category.summary for category in reply.categories}
+        text = reply.caption if self.category is None else texts.get(self.category)
+        if self.so_far and not self.facts:  # The new facts only repeat what it already says.
+            text = self.so_far.text
+        if not (text and text.strip()):
+            return None
+        written = Written(
+            text=clip(text.strip(), CAPTION_TOKENS if self.category is None else SUMMARY_TOKENS),
+            said_at=max(part.said_at for part in (*self.facts, self.so_far) if part),
+            fact_count=self.fact_count,
+        )
+        if self.category is None:
+            return (
+                replace(self.stored, caption=written) if isinstance(self.stored, Resource) else None
+            )
+        first, *others = [fact.scope for fact in self.facts] + (
+            [self.stored.scope] if self.so_far and self.stored else []
+        )
+        common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
+        return Summary(id=self.id, scope=common, name=self.category, written=written)
+
+    def still_holds(self, view: View) -> bool:
+        """Tell that nothing which the text was written from changed while the model wrote it."""
+        index = view.index
+        return index.records.get(self.id) == self.stored and all(
+            index.item(fact.id) == fact and view.visible[index.rows[fact.id]] for fact in self.facts
         )
 
 
 def update_summaries(runtime: Runtime, state: State) -> Steps[Update]:
     """Update what is behind among the summaries and captions that the call's facts feed."""
-    meter, scope = Meter(), Filter.exactly(across_sessions(state["scope"]))
+    meter, store = Meter(), runtime.store
+    scope, new = Filter.exactly(across_sessions(state["scope"])), set(state["written"])
     read = [*state["item_ids"], *(piece.item.id for w in state["windows"] for piece in w)]
-    index = runtime.store.index(scope, fact=True)
-    by_resource: dict[str, dict[str, Item]] = {}
-    with index.lock:
-        for fact in (f for item_id in read for f in index.facts.find("source", item_id).values()):
-            by_resource.setdefault(fact.resource_id, {})[fact.id] = fact
-    for number, (resource_id, facts) in enumerate(by_resource.items()):
-        index = runtime.store.index(scope, fact=True) if number else index
-        with viewing(index, scope) as view:
-            names = summaries_touched(index, facts.values())
-            budget, new = _PROMPT_TOKENS // (len(names) + 1), set(state["written"])
-            jobs = {name: _job(view, "summary", key, new, budget) for key, name in names.items()}
-            caption = _job(view, "resource", resource_id, new, budget)
-        behind = {name: job for name, job in sorted(jobs.items()) if job}
-        if (behind or caption) and not (yield from _write(runtime, state, meter, behind, caption)):
+    by_resource: dict[str, list[Item]] = {}
+    with viewing(store.index(scope, fact=True), scope) as view:
+        for item_id in dict.fromkeys(read):
+            for fact in view.index.facts.find("source", item_id).values():
+                by_resource.setdefault(fact.resource_id, []).append(fact)
+    for resource_id, facts in by_resource.items():
+        with viewing(store.index(scope, fact=True), scope) as view:
+            wanted = {**summaries_touched(view.index, facts), resource_id: None}
+            budget = _PROMPT_TOKENS // len(wanted)
+            jobs = [job for key in wanted if (job := _job(view, key, wanted[key], new, budget))]
+        if (reply := (yield from _ask(runtime, meter, jobs))) is None:
             break
+        done = [(job, record) for job in jobs if (record := job.record(reply))]
+        if len(done) < len(jobs):
+            meter.warnings.append(f"The model left out some summaries. {_FALLBACK}")
+        with store.writing(state["scope"]):
+            with viewing(store.index(scope, fact=True), scope) as view:
+                put = [Stored(record) for job, record in done if job.still_holds(view)]
+            store.commit(put)
     return {"warnings": meter.warnings}
 
 
-def _job(view: View, by: str, key: str, new: set[str], budget: int) -> _Job | None:
-    stored, every = view.index.records.get(key), view.index.facts.find(by, key)
-    so_far = getattr(stored, "written" if by == "summary" else "caption", None)
+def _job(view: View, key: str, category: str | None, new: set[str], budget: int) -> _Job | None:
+    """Plan one text, unless it is up to date."""
+    stored = view.index.records.get(key)
+    every = view.index.facts.find("resource" if category is None else "summary", key)
+    so_far = stored.written if isinstance(stored, Summary) else None
+    so_far = stored.caption if isinstance(stored, Resource) else so_far
     if so_far and so_far.fact_count == len(every):
         return None
     added = every.keys() & new
     if so_far and so_far.fact_count + len(added) != len(every):
-        so_far = None
+        so_far = None  # It missed an earlier update.
     facts: list[Item] = []
     for fact in reversed(every.values()):
-        budget -= count_tokens(fact.text) + 5
-        if (so_far and fact.id not in added) or (facts and budget < 0):
+        if (so_far and fact.id not in added) or budget < 0:
             break
         if view.visible[view.index.rows[fact.id]]:
+            budget -= count_tokens(fact.text) + _DATE_TOKENS
             facts.insert(0, fact)
-    return _Job(key, stored, so_far, facts, len(every)) if facts or so_far else None
+    return _Job(key, category, stored, so_far, facts, len(every)) if facts or so_far else None
 
 
-def _write(
-    runtime: Runtime, state: State, meter: Meter, jobs: dict[str, _Job], caption: _Job | None
-) -> Steps[bool]:
-    """Ask for the texts and store them. False if the model failed."""
-    asked = {name: job for name, job in jobs.items() if job.facts}
-    data: dict[str, Any] = {"categories": [{"name": n} | job.shown() for n, job in asked.items()]}
-    data |= {"conversation": caption.shown()} if caption and caption.facts else {}
-    reply: Summaries | None = Summaries(categories=[])
-    if asked or "conversation" in data:
-        ask = Ask("summarize", runtime.prompts.summarize, data, Summaries)
-        reply = yield from meter.ask(ask, _FALLBACK)
-    if reply is None:
-        return False
-    texts = {category.name: category.summary for category in reply.categories}
-    done: list[tuple[_Job, Record]] = []
-    for name, job in jobs.items():
-        # A job with no facts only repeated what the text already says.
-        if text := (
-            texts.get(name, "") if job.facts or not job.so_far else job.so_far.text
-        ).strip():
-            scopes = [f.scope for f in job.facts] + (
-                [job.stored.scope] if job.so_far and job.stored else []
-            )
-            common = {k: v for k, v in scopes[0].items() if all(s.get(k) == v for s in scopes)}
-            written = job.written(text, SUMMARY_TOKENS)
-            done.append((job, Summary(id=job.id, scope=common, name=name, written=written)))
-    if caption and isinstance(caption.stored, Resource):
-        text = (reply.caption or "") if caption.facts or not caption.so_far else caption.so_far.text
-        if text.strip():
-            written = caption.written(text, CAPTION_TOKENS)
-            done.append((caption, replace(caption.stored, caption=written)))
-    if len(done) < len(jobs) + bool(caption):
-        meter.warnings.append(f"The model left out some summaries. {_FALLBACK}")
-    with runtime.store.writing(state["scope"]):
-        runtime.store.commit(
-            [Stored(record) for job, record in done if _still_holds(runtime, state, job)]
-        )
-    return True
-
-
-def _still_holds(runtime: Runtime, state: State, job: _Job) -> bool:
-    """Tell that nothing which the text was written from changed while the model wrote it."""
-    scope = Filter.exactly(across_sessions(state["scope"]))
-    with viewing(runtime.store.index(scope, fact=True), scope) as view:
-        index = view.index
-        return index.records.get(job.id) == job.stored and all(
-            index.item(fact.id) == fact and view.visible[index.rows[fact.id]] for fact in job.facts
-        )
+def _ask(runtime: Runtime, meter: Meter, jobs: list[_Job]) -> Steps[Summaries | None]:
+    shown = {job.category: job.shown() for job in jobs if job.facts}
+    if not shown:
+        return Summaries(categories=[])
+    data: dict[str, Any] = {"conversation": shown.pop(None)} if None in shown else {}
+    data["categories"] = [{"name": name} | job for name, job in shown.items()]
+    ask = Ask("summarize", runtime.prompts.summarize, data, Summaries)
+    return (yield from meter.ask(ask, _FALLBACK))

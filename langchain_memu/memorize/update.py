@@ -3,17 +3,21 @@
 from dataclasses import replace
 
 from langchain_memu.errors import InputError, ScopeError
+from langchain_memu.graphs import Graph
 from langchain_memu.memorize.categories import embedded
 from langchain_memu.memorize.derived import Fallout
 from langchain_memu.messages import parse_message
 from langchain_memu.records import Item
-from langchain_memu.runtime import Runtime
+from langchain_memu.runtime import Runtime, report
 from langchain_memu.scope import ALL_SCOPES, Filter
 from langchain_memu.store.view import Result, viewing
+from langchain_memu.text import digest
 
 
-def update_item(runtime: Runtime, item_id: object, where: object, summary: object) -> Result:
-    """Replace an item's text, and drop what was derived from the old one."""
+def update_item(
+    runtime: Runtime, writer: Graph, item_id: object, where: object, summary: object
+) -> Result:
+    """Replace an item's text, drop what was derived from the old one, and read it for facts."""
     if where is ALL_SCOPES:
         raise ScopeError("ALL_SCOPES only reads. Name the user whose item is to be changed.")
     store, scope = runtime.store, runtime.scopes.for_reading(where)
@@ -29,11 +33,21 @@ def update_item(runtime: Runtime, item_id: object, where: object, summary: objec
         with viewing(store.index(owner), scope) as view:
             item = _found(view.index.item(str(item_id)), scope, item_id)
             tellings = view.tellings(view.index.rows[item.id])
+            # Tellings outside the scope keep the old text, so these cannot stay the same claim.
+            others = view.index.facts.find("claim", item.claim).values()
+            is_split = not all(scope.admits(other.scope) for other in others)
+            claim = digest("claim", item.id, message.text) if is_split else item.claim
             fallout = Fallout.of_changing(view.index, tellings)
         changed = [replace(t, text=message.text, categories={}, extracted=False) for t in tellings]
+        if not item.is_verbatim:
+            changed = [replace(fact, corrected=True, claim=claim) for fact in changed]
         store.commit(embedded(runtime, changed) + fallout.put, fallout.delete)
         with viewing(store.index(owner, [item.resource_id]), scope) as view:
-            return view.item(view.index.rows[item.id])
+            updated = view.item(view.index.rows[item.id])
+    if item.is_verbatim and runtime.extracts:
+        edited = {"scope": owned, "resource_ids": [item.resource_id], "item_ids": [item.id]}
+        report(writer.invoke(edited)["warnings"])
+    return updated
 
 
 def _found(item: Item | None, scope: Filter, item_id: object) -> Item:

@@ -1,7 +1,7 @@
 """Storing sources as they were said: one atomic write that can safely be repeated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from langchain_memu.errors import InputError
@@ -9,7 +9,6 @@ from langchain_memu.memorize.categories import embedded
 from langchain_memu.memorize.derived import Fallout
 from langchain_memu.memorize.overlap import overlaps
 from langchain_memu.memorize.state import State
-from langchain_memu.memorize.windows import plan_windows
 from langchain_memu.messages import Message
 from langchain_memu.records import Item, Mark, Resource
 from langchain_memu.runtime import Runtime, Update
@@ -29,6 +28,7 @@ class _Plan:
     fresh: dict[str, Item] = field(default_factory=dict)
     edited: list[Item] = field(default_factory=list)
     redated: dict[str, dict[str, datetime]] = field(default_factory=dict)
+    retold: dict[str, Item] = field(default_factory=dict)
     refused: int = 0
 
     def add(self, index: Index, resource: Resource, source: Source, at: datetime) -> None:
@@ -45,12 +45,16 @@ class _Plan:
                 if resource.id not in index.records:
                     self.resources[resource.id] = resource
             elif source.conversation_id is None and item.said_at > old.said_at:
-                moved = (item.id, *index.facts.find("source", item.id))
-                self.redated |= {item_id: {"said_at": item.said_at} for item_id in moved}
+                self.redated[item.id] = {"said_at": item.said_at}
+                # What was superseded holds again. Its first telling stays, for `as_of`.
+                for fact in index.facts.find("source", item.id).values():
+                    if index.facts.rivals(fact.claim) and not fact.happened_at:
+                        new_id = digest("fact", fact.claim, fact.sources, item.said_at.timestamp())
+                        self.retold[fact.id] = replace(fact, id=new_id, said_at=item.said_at)
 
 
 def store_verbatim(runtime: Runtime, state: State) -> Update:
-    """Store what is new, apply edits, leave the rest alone, and plan what a model should read."""
+    """Store what is new, apply edits, and leave the rest alone."""
     store, scope, sources = runtime.store, state["scope"], state["sources"]
     resources = [source.resource(scope) for source in sources]
     ids, visible, plan = [resource.id for resource in resources], Filter.exactly(scope), _Plan()
@@ -63,13 +67,10 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
             for resource, source in zip(resources, sources, strict=True):
                 plan.add(index, resource, source, state["at"])
             fallout = Fallout.of_changing(index, plan.edited)
-            # A fact whose time moves may become current again, which no summary knows.
-            moved = [
-                f for i in plan.redated if (f := index.item(i)) and index.facts.rivals(f.claim)
-            ]
-            fallout.drop_summaries(moved)
+            fallout.supersede(plan.retold.values())
         put = embedded(runtime, list(plan.fresh.values()), progress=state["arguments"].progress)
         put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
+        put += embedded(runtime, list({fact.id: fact for fact in plan.retold.values()}.values()))
         store.commit(put + fallout.put, fallout.delete)
     warnings = []
     if plan.refused:
@@ -82,11 +83,6 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         "resource_ids": ids,
         "item_ids": plan.item_ids,
         "written": list(plan.fresh),
-        "windows": plan_windows(store.index(visible, ids), plan.item_ids)
-        if runtime.extracts
-        else [],
-        "done": 0,
-        "failed": [],
         "warnings": warnings,
     }
 
@@ -96,12 +92,20 @@ def _as_items(index: Index, resource: Resource, source: Source, at: datetime) ->
     messages, appends = _distinct(source.messages), source.conversation_id is not None
     tail = index.tail(resource.id, len(messages)) if appends else []
     repeated = _repeated(index, tail, messages)
+    # A thread sent again from its start has a forgotten message in its old place, id or no id.
+    replayed = {m.position: m for m in index.forgotten(resource.id).values() if len(messages) > 1}
     position = tail[-1].position + 1 if tail else 0
     items = []
     for number, message in enumerate(messages):
         item_id = digest("item", resource.id, message.id or [position, message.digest])
-        if message.id is None and number < len(repeated):
+        if number < len(repeated) and not (message.id and _has_own_id(index, repeated[number])):
             item_id = repeated[number].id
+        elif (
+            (mark := replayed.get(number))
+            and mark.digest == message.digest
+            and not index.item(item_id)
+        ):
+            item_id = mark.id
         old = index.item(item_id) if appends else None
         items.append(
             Item(
@@ -131,6 +135,11 @@ def _repeated(index: Index, tail: list[Mark], messages: list[Message]) -> list[M
         if last is None or messages[length - 1].created_at in (None, last.said_at):
             return tail[-length:]
     return []
+
+
+def _has_own_id(index: Index, mark: Mark) -> bool:
+    item = index.item(mark.id)
+    return item is None or item.message_ids != (item.id,)
 
 
 def _distinct(messages: Sequence[Message]) -> list[Message]:

@@ -1,12 +1,11 @@
 """Dividing what a model has not yet read into prompts of bounded size."""
 
-from langchain_memu.memorize.state import Piece
+from langchain_memu.memorize.state import Piece, State
 from langchain_memu.records import Item
+from langchain_memu.runtime import Runtime, Update
+from langchain_memu.scope import Filter
 from langchain_memu.store.index import Index
 from langchain_memu.text import count_tokens, windows
-
-CONTEXT_TOKENS = 300
-"""How much is shown of the message that a piece replies to."""
 
 _WINDOW_TOKENS = 3000
 _PIECE_TOKENS = 2000
@@ -15,28 +14,28 @@ _PIECE_OVERHEAD_TOKENS = 25
 _CATCH_UP_MESSAGES = 8
 
 
-def plan_windows(index: Index, item_ids: list[str]) -> list[list[Piece]]:
-    """Return windows over the unread messages among, or just before, `item_ids`.
+def plan_windows(runtime: Runtime, state: State) -> Update:
+    """Lay windows over the unread messages among, or just before, those of the call.
 
     The assistant's messages are never read for facts, or recalled memory that it repeats would
     be learned again.
     """
+    index = runtime.store.index(Filter.exactly(state["scope"]), state["resource_ids"])
     planned: list[list[Piece]] = []
     used = 0
     with index.lock:
-        for item in _unread(index, item_ids):
+        for item in _unread(index, state["item_ids"]):
             texts, before = windows(item.text, _PIECE_TOKENS), _assistant_before(index, item)
             for number, text in enumerate(texts, 1):
                 piece = Piece(item, text, number == len(texts), before if number == 1 else None)
-                size = count_tokens(text) + _PIECE_OVERHEAD_TOKENS
-                size += min(count_tokens(piece.before.text), CONTEXT_TOKENS) if piece.before else 0
+                size = count_tokens(text + piece.before_text) + _PIECE_OVERHEAD_TOKENS
                 is_next = planned and planned[-1][-1].item.resource_id == item.resource_id
                 if not is_next or used + size > _WINDOW_TOKENS:
                     planned.append([])
                     used = 0
                 planned[-1].append(piece)
                 used += size
-    return planned
+    return {"windows": planned, "done": 0, "failed": []}
 
 
 def _unread(index: Index, item_ids: list[str]) -> list[Item]:

@@ -95,6 +95,8 @@ class Chat:
             raise ModelError(
                 f"The chat model refused its credentials ({problem}). Check the API key."
             ) from None
+        if type(error).__name__ == "LengthFinishReasonError":
+            return Answer(None, "its reply was cut off at max_tokens")
         return Answer(None, f"the call failed ({problem})")
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
@@ -22,7 +22,9 @@ def _as_list(value: object) -> object:
 
 Label = Annotated[str, Field(max_length=100), BeforeValidator(_as_text)]
 """An id or a name in a reply, which a model may give as a number."""
-Labels = Annotated[list[Label], BeforeValidator(_as_list)]
+Labels = Annotated[
+    list[Label], Field(json_schema_extra={"maxItems": 20}), BeforeValidator(_as_list)
+]
 """A list of them, for which a model may give one alone, or null."""
 
 _THOUGHT_END = re.compile(r"</think(?:ing)?>")
@@ -32,6 +34,11 @@ _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[}\]])', r
 # Each failed start may read to the end of the reply, so their number is bounded.
 _MOST_STARTS = 200
 _DECODER = json.JSONDecoder(strict=False)
+
+
+def asked_up_to(characters: int) -> dict[str, Any]:
+    """Bound a string in the schema alone. A longer one is then clipped instead of refused."""
+    return {"maxLength": characters}
 
 
 def parse_reply(text: str, reply_type: type[Reply]) -> Reply | None:

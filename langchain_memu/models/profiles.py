@@ -22,6 +22,8 @@ def build_chat(llm: object, profiles: Profiles) -> Chat | None:
     if llm is not None and profile.chat_model:
         raise ConfigError('Give the chat model once: as llm= or as the profile\'s "chat_model".')
     if isinstance(llm, str):
+        if not llm.strip():
+            raise ConfigError('llm is blank. Name a model, such as "gpt-4o-mini", or pass None.')
         provider, _, name = llm.partition(":")
         if name and provider not in ("openai", "ft") and not profile.base_url:
             return Chat(_by_provider(llm, profile))

@@ -84,7 +84,7 @@ def _parts(result: Mapping[str, Any], *, escaped: bool = False) -> tuple[str, st
         caption, excerpt = result["caption"], result["excerpt"]
         text = excerpt if caption.rstrip("…") in excerpt else f"{caption}\n{excerpt}"
         return day + result["modality"], text
-    kind, speaker = result["memory_type"], result.get("speaker")
+    kind, speaker = result.get("memory_type", "message"), result.get("speaker")
     notes = [kind] if speaker and kind != "message" else []
     notes += [f"dated {result['happened_at']}"] if result.get("happened_at") else []
     notes += ["outdated"] if result.get("outdated") else []

@@ -3,10 +3,10 @@
 import json
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator
+from pydantic import BaseModel, BeforeValidator, Field
 
 from langchain_memu.models.chat import Ask
-from langchain_memu.models.parsing import Label
+from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.retrieve.context import plain_line
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.runtime import Steps
@@ -24,7 +24,7 @@ class Choice(BaseModel):
     """One candidate that the model chose."""
 
     id: Label
-    reason: str | None = None
+    reason: Annotated[str, Field(json_schema_extra=asked_up_to(200))] | None = None
 
 
 def _as_choice(value: Any) -> Any:

@@ -21,12 +21,15 @@ _PLEASANTRY = re.compile(
     r"|(好的 ?|非常)?(谢谢|多谢|感谢)[你您啦了]?)( |$)"
 )
 _POINTS_BACK = re.compile(
-    r"\b(he|she|it|they|him|her|them|his|its|their|that|those|there|then|else|more)\b"
+    r"\b(he|she|it|they|him|her|them|his|its|their|that|those|then|else|more)\b"
+    r"|(?<!is )(?<!are )(?<!was )(?<!were )\bthere\b(?! is| are|'s)"
     r"|^\W*(and|but|(what|how) about)\b|[他她它那呢]|这个|还有"
 )
 _SELF = re.compile(r"\b(i|my|me|we|our)\b|我")
+_BARE_QUESTION = re.compile(
+    r"\W*((wh\w+|how)( \w+)?|为什么|什么时候|在?哪[里儿个]?|多[少久大]\w?)\W*"
+)
 _FOLLOW_UP_TOKENS = 15
-_FRAGMENT_TOKENS = 4
 _BORROWED_TOKENS = {"user": 40, "assistant": 20}
 _TURNS_SHOWN = 8
 _TURN_TOKENS = 300
@@ -115,8 +118,8 @@ def _standalone(earlier: list[Message], last: Message) -> str:
 
 
 def _is_follow_up(text: str) -> bool:
-    size, plain = count_tokens(text), normalise(text)
-    if size > _FOLLOW_UP_TOKENS:
+    if count_tokens(text) > _FOLLOW_UP_TOKENS:
         return False
-    is_fragment = (size <= _FRAGMENT_TOKENS or not terms(text)) and not _SELF.search(plain)
-    return is_fragment or bool(_POINTS_BACK.search(plain))
+    plain = normalise(text)
+    is_fragment = _BARE_QUESTION.fullmatch(plain) or not (terms(text) or _SELF.search(plain))
+    return bool(is_fragment or _POINTS_BACK.search(plain))

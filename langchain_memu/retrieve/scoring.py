@@ -12,11 +12,14 @@ from langchain_memu.ranking.corpus import Scores
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.evidence import Evidence, gather
 from langchain_memu.ranking.relevance import Relevance, relevance
+from langchain_memu.ranking.selection import best
 from langchain_memu.store.view import View
 
 _DAY_SECONDS = 86_400
 # An outdated message stays findable, below the fact that replaced it.
 _OUTDATED_SHARE = np.float32(0.6)
+_CLOSE_SHARE = 0.7
+_LEADING_MESSAGES = 50
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Scored:
             return {"cosine": score}
         parts = self.relevance.explain(row)
         if change := score - float(self.relevance.scores[row]):
-            parts["salience" if self.ranking == "salience" else "outdated"] = change
+            parts["salience" if self.ranking == "salience" else "facts"] = change
         return parts
 
 
@@ -50,8 +53,8 @@ def score(
     query, cosines, evidence = read_evidence(view, text, vector, calibration, now)
     ranked = relevance(view.corpus, view.visible, query, evidence)
     scores = ranked.scores
-    if view.timeline.outdated:
-        scores = np.where(view.outdated, np.minimum(scores, _OUTDATED_SHARE * scores), scores)
+    if view.index.is_fact.values.any():
+        scores = _with_facts_first(view, scores)
     if config.ranking == "salience":
         scores = _salience(view, scores, now, config.recency_decay_days)
     return Scored(cosines if config.ranking == "similarity" else scores, ranked, config.ranking)
@@ -66,6 +69,24 @@ def read_evidence(
     similarity = calibration.similarity(cosines)
     evidence = gather(view.corpus, view.visible, query, similarity, reads_cjk=calibration.reads_cjk)
     return query, cosines, evidence
+
+
+def _with_facts_first(view: View, scores: Scores) -> Scores:
+    """Let a current fact take the place of a well-placed message, and lower outdated messages.
+
+    A message keeps its place against a fact that matches much less, for then the query is
+    after something else in it.
+    """
+    changed = np.where(view.outdated, np.minimum(scores, _OUTDATED_SHARE * scores), scores)
+    for row in best(scores, view.visible, _LEADING_MESSAGES):
+        told = view.index.facts.find("source", view.corpus.item(row).id)
+        current = [r for r in view.rows_of(map(view.timeline.current, told)) if view.visible[r]]
+        if current:
+            fact = max(current, key=lambda r: scores[r])
+            if view.outdated[row] or scores[fact] >= _CLOSE_SHARE * scores[row]:
+                changed[fact] = max(changed[fact], scores[row])
+                changed[row] = min(changed[row], np.nextafter(changed[fact], -np.inf))
+    return changed
 
 
 def _salience(view: View, scores: Scores, now: datetime, half_life: float) -> Scores:

@@ -1,8 +1,10 @@
 """What flows through the retrieve graph. All of it is plain JSON types."""
 
 import operator
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Annotated, Any, NotRequired, TypedDict
 
 from langchain_memu.config import RetrieveConfig
@@ -11,6 +13,8 @@ from langchain_memu.runtime import Runtime
 from langchain_memu.scope import Filter
 from langchain_memu.store.view import Result
 from langchain_memu.times import parse_time
+
+_DAY = re.compile(r"\s*\d{4}\D\d\d?\D\d\d?\D?\s*")
 
 
 class Input(TypedDict):
@@ -70,13 +74,20 @@ class Request:
     def of(cls, runtime: Runtime, state: Input) -> "Request":
         """Check the input of a run."""
         scope = runtime.scopes.for_reading(state.get("where"))
-        options = dict(state.get("retrieve_options") or {})
+        if not isinstance(given := state.get("retrieve_options") or {}, Mapping):
+            raise ConfigError('retrieve_options must be a dict, as in {"method": "rag"}.')
+        options = dict(given)
         as_of = options.pop("as_of", None)
         config = runtime.retrieve_config.overridden(options)
         check_method(config, has_model=runtime.chat is not None)
-        return cls(
-            scope, config, None if as_of is None else parse_time(as_of, runtime.zone, "as_of")
-        )
+        return cls(scope, config, None if as_of is None else _until(as_of, runtime.zone))
+
+
+def _until(as_of: object, zone: tzinfo) -> datetime:
+    """Read `as_of`, where a date with no time means the end of that day."""
+    moment = parse_time(as_of, zone, "as_of")
+    is_day = type(as_of) is date or (isinstance(as_of, str) and bool(_DAY.fullmatch(as_of)))
+    return moment + timedelta(days=1, microseconds=-1) if is_day else moment
 
 
 def check_method(config: RetrieveConfig, *, has_model: bool) -> None:

@@ -22,10 +22,10 @@ def when(fact: Item) -> tuple[date, datetime, int, str]:
     """Order facts by when they happened, and then by when they were said.
 
     "This year" may mean any day up to the one it was said on, so a period counts from its end.
+    A plan counts from when it was said, or moving it to an earlier day could not supersede it.
     """
     said_on = fact.said_at.date()
-    day = max(fact.happened_at or date.min, min(fact.happened_until or said_on, said_on))
-    return day, fact.said_at, fact.arrival, fact.id
+    return min(fact.happened_until or said_on, said_on), fact.said_at, fact.arrival, fact.id
 
 
 def summary_id(scope: Scope, category: str) -> str:
@@ -55,7 +55,17 @@ class Timeline:
     hidden: set[str] = field(default_factory=set)
     """Tellings that are superseded, or that another stands for."""
     outdated: set[str] = field(default_factory=set)
-    """The verbatim items that superseded facts were taken from."""
+    """The verbatim items that superseded or corrected facts were taken from."""
+    stands_for: dict[str, str] = field(default_factory=dict)
+    """For each telling, the one that stands for it."""
+
+    def current(self, fact_id: str) -> str:
+        """Return the id of the fact that now stands in the place of one. It may be out of scope."""
+        while (
+            version := self.versions.get(self.stands_for.get(fact_id, ""))
+        ) and version.successor:
+            fact_id = version.successor.id
+        return self.stands_for.get(fact_id, fact_id)
 
 
 class Facts:
@@ -82,7 +92,7 @@ class Facts:
         self._link(fact, -1)
 
     def find(self, by: str, value: str) -> dict[str, Item]:
-        """Return by id, in filing order, the facts of a claim, source, resource or summary."""
+        """Return by id and in order the facts of a claim, source, context, resource or summary."""
         return self._filed.get((by, value), {})
 
     def twin(self, fact: Item) -> Item | None:
@@ -117,14 +127,15 @@ class Facts:
             successor = against[place] if place < len(against) else None
             timeline.versions[tellings[0].id] = Version(tellings, successor)
             timeline.hidden.update(fact.id for fact in tellings[0 if successor else 1 :])
-            if successor:
-                timeline.outdated.update(source for fact in tellings for source in fact.sources)
+            timeline.stands_for |= {fact.id: tellings[0].id for fact in tellings}
+            stale = (fact for fact in tellings if successor or fact.corrected)
+            timeline.outdated.update(source for fact in stale for source in fact.sources)
 
     def _link(self, fact: Item, step: int) -> None:
         for rival in fact.conflicts:
             self._rivals[fact.claim][rival] += step
             self._rivals[rival][fact.claim] += step
-        if fact.conflicts or fact.claim != fact.id:
+        if fact.is_linked:
             self._linked.update((fact.claim, *fact.conflicts))
         if fact.claim in self._linked:
             self._timelines.clear()
@@ -142,5 +153,6 @@ def _keys(fact: Item) -> set[tuple[str, str]]:
         ("wording", wording(fact)),
         ("resource", fact.resource_id),
         *(("source", source) for source in fact.sources),
+        *(("context", source) for source in fact.context),
         *(("summary", summary_id(fact.scope, name)) for name in fact.categories),
     }

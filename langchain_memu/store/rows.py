@@ -136,7 +136,7 @@ def _searchable(record: Record) -> Metadata:
     elif isinstance(record, Item | Forgotten):
         metadata["resource"] = record.resource_id
     if isinstance(record, Item) and not record.is_verbatim:
-        metadata |= {"fact": True, "linked": bool(record.conflicts) or record.claim != record.id}
+        metadata |= {"fact": True, "linked": record.is_linked}
     if isinstance(record, Entry):
         for depth in range(1, _NAMESPACE_DEPTH + 1):
             metadata |= under_namespace(record.namespace[:depth])

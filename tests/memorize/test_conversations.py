@@ -91,3 +91,10 @@ def test_summaries_stay_short_as_a_category_grows(make_service):
     (category,) = service.list_categories(ANA)
     assert category["item_count"] == 50
     assert len(category["summary"]) < 1000
+
+
+def test_a_thread_that_gains_ids_is_not_stored_twice(service):
+    save(service, "one", "two")
+    for _ in range(2):
+        save(service, said("one", "1"), said("two", "2"), said("three", "3"))
+    assert texts(service.list_items(ANA)) == ["one", "two", "three"]

@@ -294,3 +294,43 @@ def test_settings_choose_types_categories_prompts_and_whether_to_extract(make, m
     assert llm.calls[0].messages[0].text.startswith("Only {pets}.")
     with pytest.raises(ConfigError, match="needs a chat model"):
         make_service(memorize_config={"extract": True})
+
+
+def test_two_facts_that_replace_the_same_one_both_hold(make):
+    against_first = {"decisions": [{"id": n, "conflicts_with": ["k1"]} for n in ("n1", "n2")]}
+    service, _ = make(reconcile=against_first)
+    service.memorize_sync("[no pets]", user=ANA, at="2024-01-01")
+    service.memorize_sync("[a dog] [a cat]", user=ANA)
+    assert current(service) == ["a dog", "a cat"]
+
+
+def test_a_plan_moved_to_an_earlier_day_supersedes_the_old_plan(make):
+    service, _ = make(
+        extract=[one_fact(f"flight is day{n}", when=f"2024-03-{n}") for n in (20, 10)]
+    )
+    service.memorize_sync("My flight is on March 20", user=ANA, at="2024-03-01")
+    service.memorize_sync("My flight moved to March 10", user=ANA, at="2024-03-05")
+    assert current(service) == ["flight is day10"]
+
+
+def test_a_query_that_matches_the_outdated_words_gets_the_current_fact_first(make):
+    service, _ = make()
+    service.memorize_sync("I live by the river. [home is Porto]", user=ANA, at="2024-01-01")
+    service.memorize_sync(["[home is Oslo]", "The river froze"], user=ANA, at="2024-06-01")
+    assert texts(service.retrieve_sync("Where do I live?", ANA))[0] == "home is Oslo"
+    assert "Written: home is Porto" not in str(service.list_resources(ANA))
+
+
+def test_saying_the_same_words_again_keeps_the_past_readable(make):
+    service, _ = make()
+    for at, city in [*HOMES[:2], ("2024-12-10", "Porto"), ("2024-12-11", "Porto")]:
+        service.memorize_sync(f"[home is {city}]", user=ANA, at=at)
+    assert texts(service.retrieve_sync("home", ANA, as_of="2024-01-10")) == ["home is Porto"]
+    (fact,) = facts(service.list_items(ANA))
+    assert len(service.history(fact["id"], ANA)) == 3
+
+
+def test_one_malformed_fact_does_not_cost_the_others(make):
+    service, _ = make(extract={"facts": [{"text": None}, 7, "User keeps bees"]})
+    assert "2 of" in service.memorize_sync("I keep bees", user=ANA)["warnings"][0]
+    assert current(service) == ["User keeps bees"]

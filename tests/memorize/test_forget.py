@@ -161,3 +161,74 @@ def test_an_updated_fact_keeps_its_place_and_its_count(service):
     assert facts(service.list_items(ANA)) == [fact]
     assert (fact["summary"], fact["reinforcement_count"]) == ("pet is lynx", 2)
     assert "Written: pet is cat" not in everything(service, ANA)
+
+
+@pytest.mark.parametrize(
+    ("said", "reply"),
+    [
+        ("My password is swordfish and I use it for email and work", "Your password is swordfish."),
+        ("I'm pregnant", "Congratulations on being pregnant!"),
+        ("去年我在医院被诊断出了抑郁症", "很抱歉听到你有抑郁症。"),
+    ],
+)
+def test_the_direct_reply_goes_if_it_gives_a_word_away(service, said, reply):
+    service.memorize_sync([said, ("assistant", reply), "Bye", ("assistant", "Bye")], user=ANA)
+    service.forget_sync(ANA, [find(service, said)])
+    assert texts(service.list_items(ANA)) == ["Bye", "Bye"]
+
+
+def test_replies_that_share_only_a_greeting_or_a_round_number_stay(service):
+    said = "Good morning! My budget is 1000 euros."
+    replies = ["Good morning! Your visa is ready.", "The hotel is 1000 metres away."]
+    service.memorize_sync([said, *(("assistant", reply) for reply in replies[:1])], user=ANA)
+    service.memorize_sync([("assistant", replies[1])], user=ANA)
+    assert service.forget_sync(ANA, [find(service, said)]) == 1
+
+
+@pytest.mark.parametrize(
+    ("thread", "fact"),
+    [
+        (["My sister is Clara Voss", "She has bad diabetes"], "Clara has bad diabetes"),
+        ([("assistant", "Is your sister Clara?"), "Yes"], "User's sister is Clara"),
+    ],
+)
+def test_a_fact_goes_with_a_message_that_it_borrowed_from(make_service, thread, fact):
+    cite_last = {"facts": [{"text": fact, "sources": [sum(isinstance(m, str) for m in thread)]}]}
+    service = make_service(llm=fact_model(extract=cite_last))
+    first, *_, stored = service.memorize_sync(thread, user=ANA)["items"]
+    assert stored["summary"] == fact
+    service.forget_sync(ANA, [first["id"]])
+    assert "Clara" not in everything(service, ANA)
+
+
+@pytest.mark.parametrize("with_ids", [False, True])
+def test_an_old_thread_replayed_later_does_not_bring_a_message_back(service, with_ids):
+    thread = ["Hello", "My PIN is 4417"]
+    service.memorize_sync([*thread, "Bye"], user=ANA, conversation_id="c")
+    service.forget_sync(ANA, [find(service, thread[1])])
+    again = [{"role": "user", "content": text, "id": text if with_ids else None} for text in thread]
+    service.memorize_sync(again, user=ANA, conversation_id="c")
+    assert "PIN" not in everything(service, ANA)
+
+
+def test_an_updated_message_is_read_for_facts_again(service):
+    service.memorize_sync("[home is Porto]", user=ANA, at="2024-01-01")
+    service.memorize_sync("I movd [home is Oslo]", user=ANA, at="2024-06-01")
+    service.update_item(find(service, "I movd [home is Oslo]"), ANA, summary="Moved [home is Oslo]")
+    assert texts(facts(service.list_items(ANA))) == ["home is Oslo"]
+
+
+def test_a_corrected_fact_is_returned_in_place_of_its_message(service):
+    service.memorize_sync("How time flies. My daughter's [age is seven]", user=ANA)
+    service.update_item(find(service, "age is seven"), ANA, summary="She is nine")
+    context = service.retrieve_sync("my daughter's age", ANA, route_intention=False)
+    assert texts(context) == ["She is nine"]
+    assert [item["outdated"] for item in service.list_items(ANA)] == [True, False]
+
+
+def test_correcting_one_sessions_telling_leaves_both_texts_visible(service):
+    for session in "12":
+        service.memorize_sync("[pet is cat]", user=ANA | {"session_id": session})
+    second = ANA | {"session_id": "2"}
+    service.update_item(find(service, "pet is cat", second), second, summary="pet is lynx")
+    assert sorted(texts(facts(service.list_items(ANA)))) == ["pet is cat", "pet is lynx"]

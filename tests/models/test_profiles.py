@@ -2,6 +2,7 @@ import asyncio
 import traceback
 
 import pytest
+from langchain_openai import ChatOpenAI
 
 from langchain_memu import ConfigError, ModelError
 from tests.support import ANA, texts
@@ -95,3 +96,11 @@ def test_an_embedding_profile_sends_text_in_batches(make_service, openai):
         service.memorize_sync("I row", user=ANA)
     assert KEY not in "".join(traceback.format_exception(caught.value))
     assert len(service.list_items(ANA)) == 10
+
+
+def test_a_wrapped_models_key_stays_out_of_warnings(make_service, openai):
+    openai.script = [500]
+    model = ChatOpenAI(model="small", api_key=KEY, base_url=openai.url, max_retries=0)
+    service = make_service(llm=model.bind(seed=1).with_fallbacks([model]))
+    (warning,) = service.retrieve_sync("bees", ANA)["warnings"]
+    assert "Bearer ***" in warning

@@ -175,7 +175,14 @@ def test_without_a_model_only_a_confident_match_skips_resources(stocked):
 
 @pytest.mark.parametrize(
     ("last", "borrows"),
-    [("Where is she?", True), ("Why?", True), ("她在哪", True), ("When do I row?", False)],
+    [
+        ("Where is she?", True),
+        ("Why?", True),
+        ("她在哪", True),
+        ("When do I row?", False),
+        ("Any rowing?", False),
+        ("Is there a day I row?", False),
+    ],
 )
 def test_without_a_model_a_follow_up_borrows_earlier_turns(stocked, last, borrows):
     context = stocked.retrieve_sync(["I miss my sister", ("ai", "Oh."), last], ANA)
