@@ -17,6 +17,9 @@ K = 10
 class Contender:
     """A memory kept in `folder`."""
 
+    writers = 1
+    """How many threads build a large store, which is not timed."""
+
     def __init__(self, folder: Path, embeddings: Embeddings, **options: Any) -> None:
         self.embeddings = embeddings
         self.open(folder, **options)
@@ -43,6 +46,8 @@ def labelled(turn: Turn) -> str:
 
 class Memu(Contender):
     """This library. The options are `MemoryService`'s."""
+
+    writers = 4
 
     def open(self, folder: Path, **options: Any) -> None:
         from langchain_memu import MemoryService
@@ -87,6 +92,8 @@ class MemuReranked(Memu):
 
 
 class LangchainChroma(Contender):
+    writers = 4
+
     def open(self, folder: Path, *, filtered: bool = True) -> None:
         from chromadb.config import Settings
         from langchain_chroma import Chroma

@@ -1,6 +1,7 @@
 """The default embedder, with ways to take its cost out of a measurement."""
 
 import sqlite3
+import threading
 from pathlib import Path
 from typing import Literal
 
@@ -21,6 +22,7 @@ class Recorded(Embeddings):
 
     def __init__(self, file: Path, mode: Mode) -> None:
         self.mode = mode
+        self._writing = threading.Lock()
         self._model = LocalEmbeddings()
         self._file = sqlite3.connect(file, check_same_thread=False, timeout=60)
         self._file.execute("create table if not exists vectors (text primary key, vector)")
@@ -43,5 +45,5 @@ class Recorded(Embeddings):
             vectors = [np.array(v, "f").tobytes() for v in self._model.embed_documents(new)]
             rows = dict(zip(new, vectors, strict=True))
             self._known |= rows
-            with self._file:
+            with self._writing, self._file:
                 self._file.executemany("insert or ignore into vectors values (?, ?)", rows.items())

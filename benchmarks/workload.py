@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from langchain_memu.text import sentences
 
 SESSION_MESSAGES = 50
 _SENTENCES_A_MESSAGE = 3
+_SESSIONS_A_STEP = 20
 # The span of LoCoMo, so that the dates in its questions match something.
 _START, _SPAN = datetime(2022, 1, 1, tzinfo=UTC), timedelta(days=730)
 
@@ -65,12 +67,18 @@ class Workload:
     def _fill(self, worker: Worker, users: int, each: int, done: int) -> Iterator[int]:
         """Write the users' sessions in turn, as they would arrive, and yield the count so far."""
         sessions = each // SESSION_MESSAGES
-        for step in range(done, users * sessions):
-            user = f"u{step % users}"
-            worker.run(add, user, self.session(user, step // users, sessions))
-            yield step + 1
+        for start in range(done, users * sessions, _SESSIONS_A_STEP):
+            steps = range(start, min(start + _SESSIONS_A_STEP, users * sessions))
+            names = [(f"u{step % users}", step // users) for step in steps]
+            worker.run(_add_all, [(u, self.session(u, n, sessions)) for u, n in names])
+            yield steps.stop
 
 
 def add(contender: Contender, user: str, session: Session) -> None:
     """Store a session, in the contender's process."""
     contender.add(user, session)
+
+
+def _add_all(contender: Contender, sessions: list[tuple[str, Session]]) -> None:
+    with ThreadPoolExecutor(contender.writers) as pool:
+        list(pool.map(lambda pair: contender.add(*pair), sessions))
