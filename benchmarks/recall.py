@@ -31,7 +31,8 @@ def recall(bench: Bench) -> None:
 
 def reranker(bench: Bench) -> None:
     """The same with a cross-encoder, which needs the packages that docs/ranking.md names."""
-    _report(bench, {"with the cross-encoder": (contenders.MemuReranked, {}, "by session")})
+    reranked = (contenders.MemuReranked, {}, "reopened")
+    _report(bench, {"without": (contenders.Memu, {}, "reopened"), "cross-encoder": reranked})
 
 
 def _report(bench: Bench, rows: dict) -> None:

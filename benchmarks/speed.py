@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 import numpy as np
-import psutil
 
 from benchmarks.bench import Bench, print_table
 from benchmarks.contenders import Contender, K, LangchainChroma, LangGraphStore, Mem0, Memu
@@ -164,4 +163,6 @@ def _search(contender: Contender, user: str, query: str) -> None:
 
 
 def _resident_bytes(_: Contender) -> int:
+    import psutil
+
     return psutil.Process().memory_info().rss
