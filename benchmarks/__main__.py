@@ -36,6 +36,8 @@ def main() -> None:
     parser.add_argument(
         "--only", action="append", default=[], metavar="TEXT", help="only rows named with this"
     )
+    parser.add_argument("--users", type=int, default=200, help="users in the larger shared store")
+    parser.add_argument("--items", type=int, default=50_000, help="items of the one large user")
     arguments = parser.parse_args()
     if unknown := [part for part in arguments.parts if part not in PARTS]:
         parser.error(f"unknown part {unknown[0]!r}; use {', '.join(PARTS)}")
@@ -43,7 +45,9 @@ def main() -> None:
     arguments.keep.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=arguments.keep) as scratch:
         locomo = corpora.locomo(arguments.locomo)
-        bench = Bench(locomo, arguments.keep, Path(scratch), arguments.only)
+        bench = Bench(
+            locomo, arguments.keep, Path(scratch), arguments.only, arguments.users, arguments.items
+        )
         for part in arguments.parts or USUAL:
             PARTS[part](bench)
 

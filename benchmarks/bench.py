@@ -8,7 +8,7 @@ from tempfile import mkdtemp
 from typing import Any
 
 from benchmarks.contenders import Contender
-from benchmarks.embedders import Mode
+from benchmarks.embedders import VECTORS, Mode
 from benchmarks.workers import Worker
 from langchain_memu.evaluation import Sample
 
@@ -22,10 +22,14 @@ class Bench:
     """Vectors and large stores, which later runs reuse."""
     scratch: Path
     only: Sequence[str]
+    users: int
+    """How many users the largest shared store has."""
+    items: int
+    """How many items the largest single user has."""
 
     @property
     def vectors(self) -> Path:
-        return self.kept / "vectors.sqlite"
+        return self.kept / VECTORS
 
     def wants(self, row: str) -> bool:
         return not self.only or any(word in row for word in self.only)

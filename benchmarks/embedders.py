@@ -11,6 +11,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_memu import LocalEmbeddings
 
 Mode = Literal["live", "recorded", "composed"]
+VECTORS = "vectors.sqlite"
 
 
 class Recorded(Embeddings):
@@ -24,6 +25,7 @@ class Recorded(Embeddings):
         self.mode = mode
         self._writing = threading.Lock()
         self._model = LocalEmbeddings()
+        file.parent.mkdir(parents=True, exist_ok=True)
         self._file = sqlite3.connect(file, check_same_thread=False, timeout=60)
         self._file.execute("create table if not exists vectors (text primary key, vector)")
         self._known = dict(self._file.execute("select text, vector from vectors"))

@@ -7,10 +7,12 @@ import argparse
 import json
 from dataclasses import dataclass
 from importlib.resources import files
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks import corpora
+from benchmarks.embedders import VECTORS, Recorded
 from langchain_memu import MemoryService
 from langchain_memu.ranking import relevance
 from langchain_memu.ranking.evidence import Evidence
@@ -32,10 +34,14 @@ class Case:
     evidence: Evidence
     wanted: np.ndarray
     """For each message, its share of the question's evidence. All zero if it is unrelated."""
+    _names = None
 
     def matrix(self, names: list[str]) -> np.ndarray:
-        absent = np.zeros(len(self.wanted), np.float32)
-        return np.array([self.evidence.signals.get(name, absent) for name in names]).T
+        if names != self._names:
+            absent = np.zeros(len(self.wanted), np.float32)
+            columns = [self.evidence.signals.get(name, absent) for name in names]
+            self._names, self._matrix = names, np.array(columns).T
+        return self._matrix
 
     def top(self, weights: dict[str, float], count: int) -> np.ndarray:
         scores = self.matrix(list(weights)) @ np.array(list(weights.values()))
@@ -49,10 +55,10 @@ class Case:
         return float(self.wanted[self.top(weights, 10)].sum())
 
 
-def collect(data_sets: dict[str, list], path: str | None) -> list[Case]:
+def collect(data_sets: dict[str, list], vectors: Path) -> list[Case]:
     """Compute every signal for every query, with the code that retrieval uses."""
     cases = []
-    with MemoryService(path) as service:
+    with MemoryService(embeddings=Recorded(vectors, "recorded")) as service:
         store = service._runtime.store
         for data_set, samples in data_sets.items():
             for sample in samples:
@@ -149,14 +155,14 @@ def show(label: str, recalls: dict[str, float]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--locomo", required=True, help="a file in LoCoMo's format")
-    parser.add_argument("--store", help="a directory that keeps the embedded messages for a rerun")
+    parser.add_argument("--keep", type=Path, default=".bench", help="where vectors are kept")
     parser.add_argument("--ablate", action="store_true", help="refit without each signal")
     parser.add_argument("--write", action="store_true", help="replace the package's weights")
     arguments = parser.parse_args()
 
     data_sets = {"locomo": corpora.locomo(arguments.locomo)}
     data_sets |= {language: corpora.chats(language) for language in ("en", "zh")}
-    everything = collect(data_sets, arguments.store)
+    everything = collect(data_sets, arguments.keep / VECTORS)
     cases = [case for case in everything if case.wanted.any()]
     names = sorted({name for case in cases for name in case.evidence.signals})
     weights = fit_signals(cases, dict.fromkeys(names, 0.0), NEWTON_STEPS)

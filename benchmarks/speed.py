@@ -19,42 +19,54 @@ KINDS = {
     "InMemoryStore": LangGraphStore,
     "mem0": Mem0,
 }
-# A row has its contender, its users, the items of each, and its options.
-MANY_USERS = {
-    f"{name}, {users * 500:,}": (kind, users, 500, {})
-    for name, kind in KINDS.items()
-    for users in (20, 200)
-    # Its local Qdrant is not meant for more than 20,000 points.
-    if (kind, users) != (Mem0, 200)
-}
-ONE_USER = {
-    "langchain-memu, 500": (Memu, 1, 500, {}),
-    "langchain-memu, 50,000": (Memu, 1, 50_000, {}),
-    "langchain-chroma, 50,000, filtered": (LangchainChroma, 1, 50_000, {}),
-    "langchain-chroma, 50,000, unfiltered": (LangchainChroma, 1, 50_000, {"filtered": False}),
-}
 WARM_QUERIES, LIVE_QUERIES, BULK_CALLS, BULK_MESSAGES = 200, 100, 4, 500
 _CALLS_A_TURN = 10
 
 Times = dict[str, list[float]]
+Rows = dict[str, tuple[type[Contender], int, int, dict]]
+"""By name: a contender, its users, the items of each, and its options."""
+
+
+def _shared_stores(bench: Bench) -> Rows:
+    return {
+        f"{name}, {users * 500:,}": (kind, users, 500, {})
+        for name, kind in KINDS.items()
+        # mem0's local Qdrant is not meant for more than 20,000 points.
+        for users in ([20] if kind is Mem0 else [20, bench.users])
+    }
+
+
+def _single_stores(bench: Bench) -> Rows:
+    items = bench.items
+    return {
+        "langchain-memu, 500": (Memu, 1, 500, {}),
+        f"langchain-memu, {items:,}": (Memu, 1, items, {}),
+        f"langchain-chroma, {items:,}, filtered": (LangchainChroma, 1, items, {}),
+        f"langchain-chroma, {items:,}, unfiltered": (
+            LangchainChroma,
+            1,
+            items,
+            {"filtered": False},
+        ),
+    }
 
 
 def stores(bench: Bench) -> None:
     """Only build the large stores. An interrupted build goes on where it stopped."""
     workload = Workload(bench)
-    for name, (kind, users, each, _) in (MANY_USERS | ONE_USER).items():
+    for name, (kind, users, each, _) in (_shared_stores(bench) | _single_stores(bench)).items():
         if bench.wants(name) and kind is not LangGraphStore:
             workload.stored(kind, users, each)
 
 
 def many_users(bench: Bench) -> None:
     """Retrieval and memory at 10,000 and 100,000 items, 500 a user."""
-    _retrieval(bench, "Many users with 500 items each", MANY_USERS)
+    _retrieval(bench, "Many users with 500 items each", _shared_stores(bench))
 
 
 def one_user(bench: Bench) -> None:
     """Retrieval and adding a turn for one user with 50,000 items."""
-    _retrieval(bench, "One user", ONE_USER)
+    _retrieval(bench, "One user", _single_stores(bench))
 
 
 def bulk(bench: Bench) -> None:
@@ -82,7 +94,7 @@ def bulk(bench: Bench) -> None:
     print_table(f"Storing {count:,} messages", ["", "Seconds", "Messages a second"], rows)
 
 
-def _retrieval(bench: Bench, title: str, rows: dict) -> None:
+def _retrieval(bench: Bench, title: str, rows: Rows) -> None:
     workload = Workload(bench)
     queries = iter(workload.queries)
     rows = {name: row for name, row in rows.items() if bench.wants(name)}
