@@ -74,8 +74,8 @@ class _Encoder:
         tokenizer: Any = Tokenizer.from_str(json.dumps(described))
         self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
         options = onnxruntime.SessionOptions()
-        # Idle threads that spin would take the processor from Chroma and from ranking.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # Threads that spin while they wait take the processor from Chroma, ranking and each other.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         self._session = onnxruntime.InferenceSession(
             str(model_file), options, providers=["CPUExecutionProvider"]
         )
