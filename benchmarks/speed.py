@@ -22,7 +22,8 @@ KINDS = {
 WARM_QUERIES, LIVE_QUERIES, BULK_CALLS, BULK_MESSAGES = 200, 100, 4, 500
 _CALLS_A_TURN = 10
 
-Times = dict[str, list[float]]
+Times = dict[str, np.ndarray]
+"""By name, a row for each call: milliseconds on the clock, and of processor time."""
 Rows = dict[str, tuple[type[Contender], int, int, dict]]
 """By name: a contender, its users, the items of each, and its options."""
 
@@ -87,11 +88,8 @@ def bulk(bench: Bench) -> None:
         _in_turns(workers, add, "live", lambda _: [("warm-up", first)])
         times = _in_turns(workers, add, "live", lambda _: calls, 1)
     count = sum(len(session.messages) for _, session in calls)
-    rows = [
-        [name, f"{sum(ms) / 1000:.1f}", f"{count / sum(ms) * 1000:,.0f}"]
-        for name, ms in times.items()
-    ]
-    print_table(f"Storing {count:,} messages", ["", "Seconds", "Messages a second"], rows)
+    rows = [[name, _cell(taken.sum(axis=0) / 1000)] for name, taken in times.items()]
+    print_table(f"Storing {count:,} messages", ["", "Seconds (processor time)"], rows)
 
 
 def _retrieval(bench: Bench, title: str, rows: Rows) -> None:
@@ -127,21 +125,24 @@ def _retrieval(bench: Bench, title: str, rows: Rows) -> None:
         adding = _in_turns(workers, add, "composed", one_turn_each)
         resident = {name: worker.run(_resident_bytes) for name, worker in workers.items()}
     columns = {
-        "Warm": lambda name: np.median(warm[name]),
-        "Warm p95": lambda name: np.percentile(warm[name], 95),
-        "Warm, with embedding": lambda name: np.median(live[name]),
-        "A user's first query": lambda name: np.median(cold[name]),
-        "The process's first query": lambda name: cold[name][0],
-        "Adding a turn": lambda name: np.median(adding[name]),
+        "Warm": lambda name: np.median(warm[name], axis=0),
+        "Warm p95": lambda name: np.percentile(warm[name], 95, axis=0),
+        "With embedding": lambda name: np.median(live[name], axis=0),
+        "Cold": lambda name: np.median(cold[name], axis=0),
+        "Adding a turn": lambda name: np.median(adding[name], axis=0),
     }
     print_table(
-        f"{title}, in milliseconds",
+        f"{title}: milliseconds (processor time)",
         ["", *columns, "Resident MB"],
         (
-            [name, *(f"{f(name):,.1f}" for f in columns.values()), f"{resident[name] / 1e6:,.0f}"]
+            [name, *(_cell(f(name)) for f in columns.values()), f"{resident[name] / 1e6:,.0f}"]
             for name in rows
         ),
     )
+
+
+def _cell(times: np.ndarray) -> str:
+    return "{:,.1f} ({:,.1f})".format(*times)
 
 
 def _in_turns(
@@ -152,21 +153,25 @@ def _in_turns(
     at_once: int = _CALLS_A_TURN,
 ) -> Times:
     calls = {name: calls_of(name) for name in workers}
-    times: Times = {name: [] for name in workers}
+    times = {name: [] for name in workers}
     for at in range(0, max(map(len, calls.values())), at_once):
         for name, worker in workers.items():
             times[name] += worker.run(_timed, action, mode, calls[name][at : at + at_once])
-    return times
+    return {name: np.array(taken) for name, taken in times.items()}
 
 
-def _timed(contender: Contender, action: Callable, mode: Mode, calls: list) -> list[float]:
+def _timed(contender: Contender, action: Callable, mode: Mode, calls: list) -> list[np.ndarray]:
     contender.embeddings.mode = mode
     times = []
     for call in calls:
-        started = time.perf_counter()
+        started = _clocks()
         action(contender, *call)
-        times.append((time.perf_counter() - started) * 1000)
+        times.append(_clocks() - started)
     return times
+
+
+def _clocks() -> np.ndarray:
+    return np.array([time.perf_counter(), time.process_time()]) * 1000
 
 
 def _search(contender: Contender, user: str, query: str) -> None:
