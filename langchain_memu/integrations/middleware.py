@@ -12,6 +12,7 @@ from langchain_memu.errors import ConfigError
 from langchain_memu.integrations.background import SaveQueue
 from langchain_memu.integrations.door import MAX_TOKENS, Call, Door, check_count
 from langchain_memu.integrations.forgetting import forgot_since, moment
+from langchain_memu.integrations.repeats import storable_replies
 from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, Said, Turn, said_in
 from langchain_memu.scope import Where
 from langchain_memu.service import MemoryService
@@ -168,7 +169,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         scope, known = door.scope(None), state.get(_KEY)
         if turn.forgets or (known and forgot_since(door.service, scope, known["started"])):
             return door.save(scope, [])
-        return door.save(scope, _asked(turn, known) + turn.replies)
+        return door.save(scope, _asked(turn, known) + storable_replies(turn))
 
 
 def _asked(turn: Turn, known: _Recall | None) -> list[Said]:

@@ -7,6 +7,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from langchain_memu.errors import InputError
 from langchain_memu.integrations.door import MAX_TOKENS, Call, Door
+from langchain_memu.integrations.repeats import storable_replies
 from langchain_memu.integrations.scoping import RunScope
 from langchain_memu.integrations.turns import Turn, said_in
 from langchain_memu.scope import Where
@@ -54,7 +55,7 @@ def memorize_node(service: MemoryService, where: Where | None = None) -> Runnabl
     door = Door(service, where)
 
     def prepare(scope: RunScope, turn: Turn) -> Call[None]:
-        return door.save(scope, [] if turn.forgets else said_in(turn.messages))
+        return door.save(scope, [] if turn.forgets else turn.asked + storable_replies(turn))
 
     return _node("memorize", door, prepare)
 
