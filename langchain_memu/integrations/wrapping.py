@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_origin
 
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnablePassthrough
@@ -26,7 +26,7 @@ def wrapped(memory: MemuMemory, given: Any) -> Runnable[Any, Any]:
     LangChain invokes or streams the chain that a function returns, so all modes come with it.
     """
     runnable = _checked(given)
-    takes_dict = runnable.InputType is dict
+    takes_dict = dict in (runnable.InputType, get_origin(runnable.InputType))
 
     def recalling(inputs: Any, config: RunnableConfig) -> Call[Runnable[Any, Any]]:
         scope, started = memory._door.scope(config), moment()

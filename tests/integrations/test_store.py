@@ -137,10 +137,12 @@ def test_a_batch_reads_before_it_writes_and_the_last_write_wins(service):
 
 
 def test_a_batch_larger_than_chromas_is_written_and_deleted(service):
+    table = service.store.ledger.table
+    table.batch_size = table.page_size = 50
     store = MemuStore(service, index=False)
-    store.batch(PutOp(("n",), str(n), {"n": n}) for n in range(5600))
-    assert [item.value["n"] for item in store.search(("n",), offset=5598)] == [5598, 5599]
-    store.batch(PutOp(("n",), str(n), None) for n in range(5600))
+    store.batch(PutOp(("n",), str(n), {"n": n}) for n in range(120))
+    assert [item.value["n"] for item in store.search(("n",), offset=118)] == [118, 119]
+    store.batch(PutOp(("n",), str(n), None) for n in range(120))
     assert store.list_namespaces() == []
 
 
