@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, JsonValue, StrictBool, create_model, with_config
+from pydantic import (
+    ConfigDict,
+    Field,
+    JsonValue,
+    StrictBool,
+    ValidationError,
+    WrapValidator,
+    create_model,
+    with_config,
+)
 from typing_extensions import TypedDict
 
 from langchain_memu import limits
@@ -18,17 +27,35 @@ _SCOPE_VALUES = 100
 _ROUNDS = 5
 _MODEL_TOKENS = 32_000
 
+
+def _expecting(what: str) -> WrapValidator:
+    """Give a union one plain error, in place of one for each of its members."""
+
+    def check(value: object, validate: Callable[[object], object]) -> object:
+        try:
+            return validate(value)
+        except ValidationError:
+            raise ValueError(f"Input should be {what}") from None
+
+    return WrapValidator(check)
+
+
 Name = Annotated[str, Field(min_length=1, max_length=limits.NAME_CHARS, strict=True)]
-Id = Name | Annotated[int, Field(strict=True)]
+Id = Annotated[
+    Name | Annotated[int, Field(strict=True)],
+    _expecting(f"an integer, or text of 1 to {limits.NAME_CHARS} characters"),
+]
 Time = Annotated[
     Annotated[str, Field(max_length=64)] | Annotated[float, Field(strict=True)],
     Field(description="ISO 8601, or epoch seconds or milliseconds."),
+    _expecting("an ISO 8601 time, or epoch seconds or milliseconds"),
 ]
 Messages = Annotated[
     str
     | dict[str, JsonValue]
     | Annotated[list[str | dict[str, JsonValue] | tuple[str, str]], Field(max_length=_MESSAGES)],
     Field(description='Text, or messages such as {"role": "user", "content": "..."}.'),
+    _expecting(f"text, a message, or a list of at most {_MESSAGES} messages"),
 ]
 H = TypeVar("H", bound=Callable[..., Any])
 

@@ -62,6 +62,7 @@ def test_messages_are_memorized_retrieved_listed_and_forgotten(server, user):
     ("route", "body", "named"),
     [
         ("/conversations/smart-filter", {"query": "refund"}, "user_id"),
+        ("/conversations/smart-filter", FILTER | {"user_id": None}, "^user_id: [^;]*$"),
         ("/conversations/smart-filter", FILTER | {"limit": 1001}, "limit"),
         ("/conversations/smart-filter", FILTER | {"time_weight": math.nan}, "time_weight"),
         ("/conversations/smart-filter", FILTER | {"factors": {}}, "factors"),
