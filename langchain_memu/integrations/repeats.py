@@ -26,9 +26,11 @@ _FOUND = re.compile(
 def storable_replies(turn: Turn) -> list[Said]:
     """Return the turn's replies, less those that `forget` would have removed had they been made."""
     replies = turn.replies
-    if not (forgotten := [_item(-1, "user", text) for text in _forgotten_in(turn.earlier)]):
+    forgotten = [_item(-n, "user", text) for n, text in enumerate(_forgotten_in(turn.earlier), 1)]
+    if not forgotten:
         return replies
     index = Index()
+    index.apply(map(Stored, forgotten))
     index.apply(Stored(_item(n, "assistant", reply["content"])) for n, reply in enumerate(replies))
     repeats = {item.position for item in replies_repeating(index, Filter(), forgotten)}
     return [reply for number, reply in enumerate(replies) if number not in repeats]
@@ -51,7 +53,7 @@ def _item(position: int, role: Role, text: str) -> Item:
         memory_type="message",
         text=text,
         said_at=datetime.fromtimestamp(0, UTC),
-        resource_id="",
+        resource_id=role,  # Apart, so that no reply is taken for the direct answer to one.
         position=position,
         categories={},
         role=role,
