@@ -13,9 +13,18 @@ def main() -> None:
     """Long-term memory for LangChain and LangGraph, stored in Chroma."""
 
 
-for command in (demo.demo, evaluate.evaluate, memory.memorize, memory.retrieve):
-    main.add_command(command)
-for command in (operations.export, operations.restore, operations.purge, serve.serve):
-    main.add_command(command)
-for command in (manage.list_layer, manage.history, manage.update, manage.forget):
+for command in (
+    demo.demo,
+    memory.memorize,
+    memory.retrieve,
+    manage.list_layer,
+    manage.history,
+    manage.update,
+    manage.forget,
+    operations.export,
+    operations.restore,
+    operations.purge,
+    serve.serve,
+    evaluate.evaluate,
+):
     main.add_command(command)
