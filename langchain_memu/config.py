@@ -194,7 +194,7 @@ DEFAULT_CATEGORIES = tuple(
         ("preferences", "what I like, love, prefer or dislike, my favorite food and music",
          "喜欢 最爱 讨厌 偏好 爱吃"),
         ("relationships", "my family, wife, husband, kids, parents, sister, brother, friends, pets",
-         "家人 妻子 丈夫 孩子 女儿 儿子 妈妈 爸爸 姐姐 妹妹 哥哥 弟弟 朋友 宠物"),
+         "家人 妻子 丈夫 孩子 女儿 儿子 妈妈 爸爸 姐姐 妹妹 哥哥 弟弟 朋友 宠物 猫 狗"),
         ("activities", "hobbies, sports, games and crafts that I play and do for fun",
          "爱好 运动 游戏 跑步 游泳 画画"),
         ("goals", "what I plan, hope and want to achieve, my dreams for the future",

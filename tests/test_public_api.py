@@ -42,12 +42,18 @@ def members(name, kind):
     for owner in filter(is_ours, kind.__mro__):
         for key, value in vars(owner).items():
             value = getattr(value, "__func__", value)
-            if inspect.isfunction(value) and is_ours(value) and (key[0] != "_" or key == "__init__"):
+            if (
+                inspect.isfunction(value)
+                and is_ours(value)
+                and (key[0] != "_" or key == "__init__")
+            ):
                 yield from signature(f"{name}.{key}", value)
             elif isinstance(value, property) and key[0] != "_":
                 yield f"{name}.{key}"
         if issubclass(kind, BaseModel):
-            yield from (f"{name}.{k}" for k in inspect.get_annotations(owner) if k in kind.model_fields)
+            yield from (
+                f"{name}.{k}" for k in inspect.get_annotations(owner) if k in kind.model_fields
+            )
 
 
 def settings(name, model):
@@ -70,7 +76,9 @@ def surface(service):
         yield from settings(name, model)
     for name, command in main.commands.items():
         for parameter in command.params:
-            options = parameter.opts if isinstance(parameter, click.Option) else [parameter.name.upper()]
+            options = (
+                parameter.opts if isinstance(parameter, click.Option) else [parameter.name.upper()]
+            )
             yield from (f"command {name} {option}" for option in options)
     for path, methods in create_app(service).openapi()["paths"].items():
         yield from (f"route {method.upper()} {path}" for method in methods)

@@ -22,9 +22,9 @@ _SHORTEST_QUOTE_TOKENS = 8
 def format_context(context: Mapping[str, Any], max_tokens: int | None = None) -> str:
     """Return the result of `retrieve` as text for a prompt, or `""` if it holds nothing.
 
-    Stored text is quoted, one record a line, and cannot close the `<memory>` block. With
-    `max_tokens`, the best items are kept first, then topics, then sources. Tokens are estimated
-    as four ASCII characters or one other character each.
+    Stored text is quoted, one record a line, and cannot close the `<memory>` block. Topics and
+    sources leave out what the items already say. With `max_tokens`, the best items are kept first,
+    then topics, then sources. A token is taken to be four ASCII characters or one other character.
 
     Example:
         context = service.retrieve_sync("What should I cook?", where={"user_id": "u1"})
@@ -52,14 +52,14 @@ def as_document(result: Mapping[str, Any], layer: str) -> Document:
 
 
 def _lines(context: Mapping[str, Any], room: int | None) -> Iterator[str]:
+    shown: set[str] = set()
     for layer, heading in _HEADINGS.items():
         results, prefix = context.get(layer) or [], f"{heading}\n"
-        for place, result in enumerate(results):
-            label, text = _parts(result, escaped=True)
+        for place, (label, text) in enumerate(entries := _entries(results, layer, shown)):
             line = f"{prefix}- {label}: {_quoted(text)}"
             if room is not None:
                 # A long record may take half of what is left, so that those after it get a turn.
-                share = room if place == len(results) - 1 else max(room // 2, min(room, 60))
+                share = room if place == len(entries) - 1 else max(room // 2, min(room, 60))
                 size = share
                 while _cost(line) > share and size >= _SHORTEST_QUOTE_TOKENS:
                     line = f"{prefix}- {label}: {_quoted(clip(text, size))}"
@@ -69,6 +69,25 @@ def _lines(context: Mapping[str, Any], room: int | None) -> Iterator[str]:
                 room -= _cost(line)
             prefix = ""
             yield line
+
+
+def _entries(
+    results: list[Mapping[str, Any]], layer: str, shown: set[str]
+) -> list[tuple[str, str]]:
+    """Return each record's label and text, without what `shown` has, and add the items to that.
+
+    Summaries and excerpts quote items a line each, and a prompt gains nothing from them twice.
+    """
+    entries = []
+    for result in results:
+        label, text = _parts(result, escaped=True)
+        if layer == "items":
+            flat = " ".join(text.split())
+            shown.update((flat, f"{result.get('speaker')}: {flat}"))
+        else:
+            text = "\n".join(line for line in text.split("\n") if line not in shown)
+        entries += [(label, text)] if text else []
+    return list(dict.fromkeys(entries))
 
 
 def _parts(result: Mapping[str, Any], *, escaped: bool = False) -> tuple[str, str]:

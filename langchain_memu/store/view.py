@@ -123,7 +123,10 @@ class View:
     def _quotes(self, name: str) -> str:
         """Summarise a category by quoting the few items that stand for it best."""
         rows, fits = (column.values for column in self.index.members[name])
-        chosen = rows[best(fits, self.visible[rows] & ~self.outdated[rows], 3 * _SUMMARY_ITEMS)]
+        among = self.visible[rows] & ~self.outdated[rows]
+        # Small talk and replies fit below zero, and are quoted only for want of anything else.
+        statements = among & (fits > 0)
+        chosen = rows[best(fits, statements if statements.any() else among, 3 * _SUMMARY_ITEMS)]
         quotes = list(dict.fromkeys(self._quote(row, _SUMMARY_ITEM_TOKENS) for row in chosen))
         return "\n".join(quotes[:_SUMMARY_ITEMS])
 

@@ -44,3 +44,12 @@ def test_one_long_item_does_not_crowd_out_the_rest():
     text = format_context({"items": items}, max_tokens=200)
     assert "long long" in text
     assert '"short"' in text
+
+
+def test_nothing_is_said_twice(service):
+    okay = ("assistant", "Okay.")
+    service.memorize_sync(["I keep bees", okay, "I row daily", okay], user=ANA)
+    everything = format_context(service.retrieve_sync("bees", ANA, sufficiency_check=False))
+    assert [everything.count(text) for text in ("bees", "daily", "Okay")] == [1, 1, 1]
+    context = service.retrieve_sync("bees", ANA, sufficiency_check=False, item={"top_k": 1})
+    assert "daily" in format_context(context)
