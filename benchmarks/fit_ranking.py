@@ -1,6 +1,6 @@
 """Fit the ranking's weights, and check them by leaving one conversation out.
 
-python -m benchmarks.fit_ranking --locomo FILE [--ablate] [--write]
+python -m benchmarks.fit_ranking --locomo FILE [--ablate groups] [--write]
 """
 
 import argparse
@@ -23,6 +23,16 @@ from langchain_memu.store.view import viewing
 
 RIDGE = 1.0
 NEWTON_STEPS = 12
+# Signals overlap, so one alone is often missed less than its group is.
+GROUPS = {
+    "neighbours": "keywords_nearby answers_by_keywords answers_by_meaning continues_topic "
+    "reply_matches",
+    "sitting": "sitting_keywords sitting_meaning first_mention new_in_sitting",
+    "dates": "said_within said_near speaks_of_date",
+    "speakers": "other_speaker by_assistant by_assistant_as_asked",
+    "kind of answer": "gives_time gives_name gives_number",
+    "priors": "only_asks about_self substance",
+}
 
 
 @dataclass
@@ -125,6 +135,13 @@ def held_out_recall(cases: list[Case], weights: dict[str, float]) -> dict[str, f
     return {name: float(np.mean(values)) for name, values in (recalls | {"loss": losses}).items()}
 
 
+def ablate(cases: list[Case], weights: dict[str, float], groups: dict[str, str]) -> None:
+    """Refit without each group of signals, and show the held-out recall."""
+    for label, dropped in groups.items():
+        start = {name: w for name, w in weights.items() if name not in dropped.split()}
+        show(f"  without {label}", held_out_recall(cases, fit_signals(cases, start, 3)))
+
+
 def fit_confidence(cases: list[Case], weights: dict[str, float]) -> dict[str, float]:
     """Fit a logistic model of whether any evidence is among the first three results."""
     tops = [case.top(weights, relevance.JUDGED_ROWS) for case in cases]
@@ -156,7 +173,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--locomo", required=True, help="a file in LoCoMo's format")
     parser.add_argument("--keep", type=Path, default=".bench", help="where vectors are kept")
-    parser.add_argument("--ablate", action="store_true", help="refit without each signal")
+    parser.add_argument("--ablate", choices=["groups", "signals"], help="refit without each")
     parser.add_argument("--write", action="store_true", help="replace the package's weights")
     arguments = parser.parse_args()
 
@@ -173,9 +190,8 @@ def main() -> None:
         }
         show(label, recalls)
     show("leaving one conversation out", held_out_recall(cases, weights))
-    for name in names if arguments.ablate else ():
-        others = fit_signals(cases, {n: w for n, w in weights.items() if n != name}, 3)
-        show(f"  without {name} ({weights[name]:+.2f})", held_out_recall(cases, others))
+    if arguments.ablate:
+        ablate(cases, weights, GROUPS if arguments.ablate == "groups" else {n: n for n in names})
 
     fitted = {"signals": weights, "confidence": fit_confidence(everything, weights)}
     rounded = {part: {n: round(w, 3) for n, w in values.items()} for part, values in fitted.items()}
