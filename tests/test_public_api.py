@@ -14,6 +14,7 @@ from langchain_memu.server import create_app
 from tests.support import ROOT
 
 MODULES = ["", ".classic", ".display", ".evaluation", ".server", ".testing"]
+EXPORTED = {key for m in MODULES for key in import_module(f"langchain_memu{m}").__all__}
 SETTINGS = {
     "retrieve_config": config.RetrieveConfig,
     "memorize_config": config.MemorizeConfig,
@@ -38,7 +39,8 @@ def signature(name, function):
 
 
 def members(name, kind):
-    yield f"{name} < {', '.join(base.__name__ for base in kind.__bases__ if base.__name__[0] != '_')}"
+    bases = (base for base in kind.__mro__[1:] if not is_ours(base) or base.__name__ in EXPORTED)
+    yield f"{name} < {next(bases).__name__}"
     for owner in filter(is_ours, kind.__mro__):
         for key, value in vars(owner).items():
             value = getattr(value, "__func__", value)

@@ -18,7 +18,7 @@ from langchain_memu.integrations.turns import Turn, said_in
 from langchain_memu.integrations.wrapping import wrapped
 from langchain_memu.messages import parse_name
 from langchain_memu.records import Item
-from langchain_memu.retrieve.context import _quoted
+from langchain_memu.retrieve.context import quoted
 from langchain_memu.scope import Where
 from langchain_memu.service import MemoryService
 from langchain_memu.text import clip, digest
@@ -182,5 +182,5 @@ class MemuMemory:
 
 
 def _transcript(messages: list[BaseMessage]) -> str:
-    lines = [f"{'Human' if m.type == 'human' else 'AI'}: {_quoted(m.text)}" for m in messages]
+    lines = [f"{'Human' if m.type == 'human' else 'AI'}: {quoted(m.text)}" for m in messages]
     return "\n".join(["<conversation>", *lines, "</conversation>"]) if lines else ""

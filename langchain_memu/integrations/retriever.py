@@ -9,9 +9,9 @@ from langchain_core.callbacks import (
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, ValidationError
 
-from langchain_memu.errors import ScopeError
+from langchain_memu.errors import ConfigError, ScopeError, explain
 from langchain_memu.integrations.scoping import run_scope
 from langchain_memu.retrieve.context import as_document
 from langchain_memu.runtime import report
@@ -26,6 +26,15 @@ class ScopedRetriever(BaseRetriever):
     """
 
     model_config = ConfigDict(extra="forbid")
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as error:
+            raise ConfigError(
+                f"Invalid retriever argument: {explain(error)}. It takes service, where, k and "
+                'options, as in k=5, options={"min_score": 0.3}.'
+            ) from None
 
     def invoke(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any

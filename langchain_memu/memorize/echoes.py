@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from langchain_memu.ranking.terms import terms
 from langchain_memu.records import Item
@@ -55,11 +55,7 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
     common = _common_words([item for item in rest if item.role != "assistant"], words)
     common.update(term for name in index.corpus.speakers for term in terms(name))
     replies = {item.id: item for item in rest if item.role == "assistant"}
-    having: defaultdict[str, list[str]] = defaultdict(list)
-    for reply_id in replies:
-        for word in words[reply_id] - common:
-            having[word].append(reply_id)
-
+    having = _by_word({reply_id: words[reply_id] - common for reply_id in replies})
     found: dict[str, Item] = {}
     for item in told:
         own = _words(item.text) - common
@@ -67,6 +63,20 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
         repeating = (replies[reply_id] for reply_id in _repeating(item.text, having))
         found |= {reply.id: reply for reply in repeating if _is_later(reply, item)}
     return list(found.values())
+
+
+def repeats(reply: str, texts: Iterable[str]) -> bool:
+    """Tell whether a reply holds a code of one of `texts`, or most of one of their clauses."""
+    having = _by_word({"reply": _words(reply)})
+    return any(any(_repeating(text, having)) for text in texts)
+
+
+def _by_word(words: dict[str, set[str]]) -> dict[str, list[str]]:
+    having: defaultdict[str, list[str]] = defaultdict(list)
+    for reply_id, own in words.items():
+        for word in own:
+            having[word].append(reply_id)
+    return having
 
 
 def _words(text: str) -> set[str]:

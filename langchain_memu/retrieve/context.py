@@ -56,13 +56,13 @@ def _lines(context: Mapping[str, Any], room: int | None) -> Iterator[str]:
     for layer, heading in _HEADINGS.items():
         results, prefix = context.get(layer) or [], f"{heading}\n"
         for place, (label, text) in enumerate(entries := _entries(results, layer, shown)):
-            line = f"{prefix}- {label}: {_quoted(text)}"
+            line = f"{prefix}- {label}: {quoted(text)}"
             if room is not None:
                 # A long record may take half of what is left, so that those after it get a turn.
                 share = room if place == len(entries) - 1 else max(room // 2, min(room, 60))
                 size = share
                 while _cost(line) > share and size >= _SHORTEST_QUOTE_TOKENS:
-                    line = f"{prefix}- {label}: {_quoted(clip(text, size))}"
+                    line = f"{prefix}- {label}: {quoted(clip(text, size))}"
                     size -= max(1, min(_cost(line) - share, size // 2))
                 if _cost(line) > share:
                     return
@@ -94,7 +94,7 @@ def _parts(result: Mapping[str, Any], *, escaped: bool = False) -> tuple[str, st
     """Return the label and the text of a category, a resource or an item."""
 
     def named(name: str) -> str:
-        return _quoted(name) if escaped and not _PLAIN_LABEL.fullmatch(name) else name
+        return quoted(name) if escaped and not _PLAIN_LABEL.fullmatch(name) else name
 
     if "name" in result:
         return named(result["name"]), result["summary"]
@@ -111,7 +111,8 @@ def _parts(result: Mapping[str, Any], *, escaped: bool = False) -> tuple[str, st
     return label, result["summary"]
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
+    """Return text as a JSON string on one line, in which nothing can pass for a tag."""
     return _UNSAFE.sub(
         lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False)
     )

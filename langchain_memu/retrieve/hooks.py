@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from langchain_memu.errors import ConfigError
-from langchain_memu.retrieve.rerank import _rescored
+from langchain_memu.retrieve.rerank import rescored
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.store.view import Result
 
@@ -38,7 +38,7 @@ def by_own_ranker(run: Run, items: list[Result]) -> list[Result]:
     kept = [given[one] for one in dict.fromkeys(ids) if one in given]
     if unknown := len(set(ids)) - len(kept):
         run.meter.warnings.append(f"The ranker named {unknown} unknown items, which were left out.")
-    return [_rescored(item, slot["score"]) for item, slot in zip(kept, items, strict=False)]
+    return [rescored(item, slot["score"]) for item, slot in zip(kept, items, strict=False)]
 
 
 def by_own_judge(run: Run) -> bool | str | None:

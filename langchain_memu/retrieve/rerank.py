@@ -34,7 +34,7 @@ def reranked(run: Run, items: list[Result]) -> list[Result]:
         fused[number] += weight / (_SMOOTHING + place)
     chosen = sorted((n for n, value in enumerate(fused) if value), key=lambda n: -fused[n])
     return [
-        _rescored(items[number], slot["score"])
+        rescored(items[number], slot["score"])
         for number, slot in zip(chosen[: config.top_k], items, strict=False)
     ]
 
@@ -60,7 +60,8 @@ def _order(run: Run, items: list[Result]) -> list[int] | None:
     return list(dict.fromkeys(number for number in found if number is not None))
 
 
-def _rescored(item: Result, score: float) -> Result:
+def rescored(item: Result, score: float) -> Result:
+    """Give an item another score, keeping the sum of its signals equal to it."""
     if "signals" in item:
         item = item | {"signals": item["signals"] | {"reranker": score - item["score"]}}
     return item | {"score": score}

@@ -8,7 +8,7 @@ from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 from langchain_tests.integration_tests import RetrieversIntegrationTests
 from langgraph.graph import START, StateGraph
 
-from langchain_memu import MemuRetriever, ScopeError
+from langchain_memu import ConfigError, MemuRetriever, ScopeError
 from langchain_memu.testing import ScriptedChatModel
 from tests.support import ANA, BEN
 
@@ -111,3 +111,8 @@ def test_the_graph_is_traced_under_the_retriever(stocked):
     stocked.as_retriever(ANA).invoke("bees", {"callbacks": [collector]})
     (run,) = collector.traced_runs
     assert "item_recall" in [stage.name for stage in run.child_runs[0].child_runs]
+
+
+def test_a_vector_stores_arguments_get_an_error_that_names_ours(stocked):
+    with pytest.raises(ConfigError, match=r"search_kwargs.*k=5"):
+        stocked.as_retriever(search_kwargs={"k": 2})
