@@ -19,6 +19,7 @@ _LONGEST_LINE = 256 * 2**20
 
 def write_all(file: File, lines: Iterable[str]) -> None:
     """Write `lines`. A path gets the whole export, readable by its owner alone, or stays as is."""
+    _check(file, "writelines")
     if not isinstance(file, str | os.PathLike):
         is_binary = isinstance(file, io.RawIOBase | io.BufferedIOBase) or "b" in str(
             getattr(file, "mode", "")
@@ -58,14 +59,25 @@ def rereadable(file: File) -> Iterator[Callable[[], Iterator[str]]]:
 
 @contextmanager
 def _binary(file: File) -> Iterator[IO[bytes]]:
-    if isinstance(file, str | os.PathLike):
-        if not (path := Path(file).expanduser()).is_file():
-            raise InputError(f"{file} is not a file. Give the path of an export.")
-        with path.open("rb") as stream:
-            yield stream
-    else:
-        with tempfile.TemporaryFile() as copy:
-            while chunk := file.read(2**20):
-                copy.write(chunk.encode(errors="replace") if isinstance(chunk, str) else chunk)
-            copy.seek(0)
-            yield copy
+    _check(file, "read")
+    try:
+        if isinstance(file, str | os.PathLike):
+            if not (path := Path(file).expanduser()).is_file():
+                raise InputError(f"{file} is not a file. Give the path of an export.")
+            with path.open("rb") as stream:
+                yield stream
+        else:
+            with tempfile.TemporaryFile() as copy:
+                while chunk := file.read(2**20):
+                    copy.write(chunk.encode(errors="replace") if isinstance(chunk, str) else chunk)
+                copy.seek(0)
+                yield copy
+    except (OSError, UnicodeError) as error:
+        raise InputError(
+            f"Could not read the export: {error}. Give its path, or a file opened in binary mode."
+        ) from error
+
+
+def _check(file: object, method: str) -> None:
+    if not isinstance(file, str | os.PathLike) and not hasattr(file, method):
+        raise InputError(f"file cannot be {type(file).__name__}. Give a path or an open file.")

@@ -10,10 +10,11 @@ from tqdm.auto import tqdm
 from langchain_memu.backup.files import File, rereadable, write_all
 from langchain_memu.backup.lines import Header, read_lines, write_lines
 from langchain_memu.errors import InputError
-from langchain_memu.records import Entry, Record, searchable_texts
+from langchain_memu.records import Entry, Forgotten, Record, searchable_texts
 from langchain_memu.runtime import Runtime
 from langchain_memu.scope import Filter
 from langchain_memu.store.rows import Stored
+from langchain_memu.store.shelves import memory_shelf
 from langchain_memu.store.store import Store
 from langchain_memu.store.table import batches
 
@@ -81,11 +82,19 @@ def _embedded_again(store: Store, batch: list[Stored]) -> list[Stored]:
 
 def _write(store: Store, batch: list[Stored]) -> None:
     latest = {stored.record.id: stored for stored in batch}
-    shelf_of = store.ledger.shelf_of
-    # A pair that was shared or withdrawn since the export has to leave the shelf that it is on.
-    moved = [
-        old
-        for old, _ in store.get(latest, Filter())
-        if shelf_of(old) != shelf_of(latest[old.id].record)
+    shelf_of, owner_field = store.ledger.shelf_of, store.connection.owner_field
+    # A note's scope is masked, so only its shelf tells whose it is.
+    owners = [
+        shelf_of(r) if isinstance(r, Forgotten) else memory_shelf(r.scope[owner_field])
+        for r, _ in batch
+        if owner_field in r.scope
     ]
-    store.commit(list(latest.values()), moved)
+    # Owners before their pairs' and entries' shelves, as in forget, or the two would deadlock.
+    with store.cache.locked(owners):
+        # A pair that was shared or withdrawn since the export has to leave the shelf it is on.
+        moved = [
+            old
+            for old, _ in store.get(latest, Filter())
+            if shelf_of(old) != shelf_of(latest[old.id].record)
+        ]
+        store.commit(list(latest.values()), moved)

@@ -28,12 +28,13 @@ def forget(runtime: Runtime, where: object, ids: object) -> int:
             with index.lock:
                 put, delete = _plan(index, own, wanted)
             store.commit(put, delete)
-        # Outside the lock: these are on other shelves, which a restore locks in its own order.
-        found = (
-            store.scan(own, kind=["pair", "entry"]) if wanted is None else store.get(wanted, own)
-        )
-        others = [record for record, _ in found if isinstance(record, Pair | Entry)]
-        store.commit(delete=others)
+            found = (
+                store.scan(own, kind=["pair", "entry"])
+                if wanted is None
+                else store.get(wanted, own)
+            )
+            others = [record for record, _ in found if isinstance(record, Pair | Entry)]
+            store.commit(delete=others)
         removed += sum(isinstance(record, Item) for record in delete) + len(others)
     return removed
 
