@@ -3,17 +3,16 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 import chromadb
-from chromadb.api import ServerAPI
 from chromadb.api.models.Collection import Collection
-from chromadb.config import Settings, System
+from chromadb.config import Settings
 
 from langchain_memu.config import StoreConfig
 from langchain_memu.errors import ConfigError, MemuError, StoreError
+from langchain_memu.store import embedded
 from langchain_memu.store.directory import FORMAT, Directory, check_format
 from langchain_memu.store.gate import Gate
 
@@ -23,13 +22,6 @@ _CONCURRENT_REQUESTS = 10
 # A server takes 40 MiB a request, and a row with a vector of 4,096 numbers comes to 40 kB.
 _SERVER_BATCH = 800
 _SERVER_TIMEOUT_SECONDS = 120
-_FORKED = (
-    "Chroma was opened before this process was forked, and would hang. Create the MemoryService "
-    'after the fork and in no parent, or start workers with the "spawn" method.'
-)
-
-_embedded_in: int | None = None
-"""The process that first ran embedded Chroma, whose threads no forked child inherits."""
 
 
 class Connection:
@@ -65,7 +57,7 @@ class Connection:
     def check_usable(self) -> None:
         """Raise if the store was closed, or belongs to the process this one was forked from."""
         if os.getpid() != self._pid:
-            raise StoreError(_FORKED)
+            raise StoreError(embedded.FORKED)
         if self._closed:
             raise StoreError("The store is closed. Create a new MemoryService.")
 
@@ -78,7 +70,7 @@ class Connection:
             directory.remove_spares()
             cleanup.callback(directory.remove_spares)
             spare = directory.spare
-            fresh, _, stop = self._start_embedded(spare)
+            fresh, _, stop = embedded.start(spare, self._name, self._metadata)
             try:
                 copy(self._collection, fresh)
                 directory.adopt_spare()
@@ -109,9 +101,10 @@ class Connection:
             most = _SERVER_BATCH if config.client is None else _CLOUD_BATCH
             self.batch_size: int = min(client.get_max_batch_size(), most)
         else:
+            embedded.check_not_forked()
             self._directory = Directory(config.path) if config.path else None
-            self._collection, self.batch_size, self._release_client = self._start_embedded(
-                self._directory.data if self._directory else None
+            self._collection, self.batch_size, self._release_client = embedded.start(
+                self._directory.data if self._directory else None, self._name, self._metadata
             )
         found = self._collection.metadata or {}
         check_format(found.get("memu_format"), f"Collection {self._name!r} in {self.place}")
@@ -137,30 +130,6 @@ class Connection:
         if session := getattr(getattr(client, "_server", None), "_session", None):
             session.timeout = _SERVER_TIMEOUT_SECONDS
         return client
-
-    def _start_embedded(self, folder: Path | None) -> tuple[Collection, int, Callable[[], None]]:
-        global _embedded_in
-        _embedded_in = _embedded_in or os.getpid()
-        if _embedded_in != os.getpid():
-            raise StoreError(_FORKED)
-        # Chroma's clients share one in-memory database and one set of settings with every other
-        # user of Chroma in the process. A system of our own shares nothing.
-        system = System(
-            Settings(
-                chroma_api_impl="chromadb.api.rust.RustBindingsAPI",
-                is_persistent=folder is not None,
-                persist_directory=str(folder or ""),
-                anonymized_telemetry=False,
-            )
-        )
-        api = system.instance(ServerAPI)  # type: ignore[type-abstract]
-        with ExitStack() as on_failure:
-            system.start()
-            on_failure.callback(system.stop)
-            model = api.get_or_create_collection(self._name, metadata=self._metadata)
-            on_failure.pop_all()
-        collection = Collection(api, model, embedding_function=None)
-        return collection, api.get_max_batch_size(), system.stop
 
     @contextmanager
     def _translated(self, action: str) -> Iterator[None]:

@@ -1,9 +1,12 @@
 import asyncio
 import gc
 import io
+import operator
 import os
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -126,14 +129,21 @@ def test_use_after_a_fork_raises_at_once_and_leaves_the_parent_its_store(tmp_pat
 def test_a_hundred_closed_services_leave_no_thread_or_descriptor(tmp_path, chroma_url):
     places = [{}, {"path": tmp_path}, {"database_config": on_server(url=chroma_url)}]
 
-    def held_after(count):
+    def open_and_close(count):
         closed = []  # Kept, so that it is `close` which frees them and not the collector.
         for n in range(count):
             with MemoryService(embeddings=HashingEmbeddings(16), **places[n % 3]) as service:
                 service.memorize_sync(f"note {n}", user=ANA)
             closed.append(service)
-        return [len(os.listdir(f"/proc/self/{kind}")) for kind in ("task", "fd")]  # noqa: PTH208
+        return closed
 
+    def held():
+        return [len(list(Path("/proc/self", kind).iterdir())) for kind in ("task", "fd")]
+
+    open_and_close(3)
     gc.collect()
-    (threads, files), (threads_after, files_after) = held_after(3), held_after(100)
-    assert (threads_after <= threads, files_after <= files) == (True, True), locals()
+    before, _closed, deadline = held(), open_and_close(100), time.monotonic() + 20
+    # Chroma's threads end a moment after it is stopped.
+    while any(map(operator.gt, held(), before)):
+        assert time.monotonic() < deadline, (before, held())
+        time.sleep(0.05)
