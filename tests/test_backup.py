@@ -4,8 +4,16 @@ import json
 import pytest
 from pydantic import BaseModel
 
-from langchain_memu import ALL_SCOPES, InputError, ScopeError, UserConfig
+from langchain_memu import (
+    ALL_SCOPES,
+    InputError,
+    MemuStore,
+    ScopeError,
+    SmartMemoryManager,
+    UserConfig,
+)
 from langchain_memu.testing import HashingEmbeddings
+from tests.store.clients import on_server
 from tests.support import ANA, BEN, texts
 from tests.support.facts import everything, fact_model
 
@@ -20,7 +28,24 @@ def stocked(make_service):
     result = service.memorize_sync(["a secret", LONG], user=ANA, conversation_id="c")
     service.forget_sync(ANA, [result["items"][0]["id"]])
     service.memorize_sync("我养蜜蜂", user=BEN)
+    pairs = SmartMemoryManager(service)
+    for share, question in enumerate(["How do I tune an oboe?", "How do I reset the router?"]):
+        pair = pairs.add_conversation_sync(question, "No idea.", "ana", "help")
+        pairs.review_sync(pair, "ana", 0.9, corrected_response="Like this.", share=bool(share))
+    entries = MemuStore(service, owner=1, index=["text", "tags[*]"])
+    entries.put(("notes", "ana"), "diet", {"text": "Is vegan", "tags": ["tofu", LONG], "n": 0.1})
+    entries.put(("settings",), "theme", {"dark": True}, index=False)
     return service
+
+
+def pairs_and_entries(service):
+    """What the smart filter and the LangGraph store give, best first."""
+    pairs = SmartMemoryManager(service)
+    found = pairs.get_smart_filtered_memories_sync("reset the router", "ben", "help")
+    entries = [
+        entry.dict() | {"score": None} for entry in MemuStore(service).search((), query="tofu")
+    ]
+    return pairs.list_conversations("ana"), [pair["query"] for pair in found], entries
 
 
 @pytest.fixture
@@ -40,6 +65,8 @@ def test_an_export_round_trips_exactly_however_often_it_is_restored(stocked, bac
     assert again.getvalue().split("\n")[1:] == backup.read_text().split("\n")[1:]
     for user in (ANA, BEN):
         assert everything(copy, user) == everything(stocked, user)
+    assert pairs_and_entries(copy) == pairs_and_entries(stocked)
+    assert [len(found) for found in pairs_and_entries(copy)] == [2, 1, 2]
     assert backup.stat().st_mode & 0o777 == 0o600
 
 
@@ -48,7 +75,7 @@ def test_one_users_export_holds_only_theirs_and_what_they_forgot_stays_forgotten
 ):
     file, copy = io.BytesIO(), make_service()
     stocked.export(file, ANA)
-    assert not any(word.encode() in file.getvalue() for word in ("蜜蜂", "a secret"))
+    assert not any(word.encode() in file.getvalue() for word in ("蜜蜂", "a secret", "theme"))
     file.seek(0)
     copy.restore(file)
     assert copy.memorize_sync(["a secret", LONG], user=ANA, conversation_id="c")["items"] == []
@@ -60,6 +87,34 @@ def test_another_embedder_re_embeds(stocked, backup, make_service):
     copy.restore(backup)
     assert copy.list_items(ANA) == stocked.list_items(ANA)
     assert texts(copy.retrieve_sync("oboe", ANA, item={"ranking": "similarity"}))[0] == LONG
+    assert pairs_and_entries(copy) == pairs_and_entries(stocked)
+    assert MemuStore(copy).search((), query="tofu")[0].score == pytest.approx(1)
+
+
+def test_a_store_moves_to_a_server(stocked, backup, make_service, chroma_url):
+    copy = make_service(database_config=on_server(url=chroma_url))
+    copy.restore(backup)
+    assert everything(copy, ANA) == everything(stocked, ANA)
+    assert pairs_and_entries(copy) == pairs_and_entries(stocked)
+
+
+def test_a_restore_brings_back_what_was_forgotten_or_withdrawn_since(stocked, backup):
+    before, pairs = pairs_and_entries(stocked), SmartMemoryManager(stocked)
+    for pair in pairs.list_conversations("ana"):
+        pairs.review_sync(pair["memory_id"], "ana", 0.8, share=False)
+    assert pairs_and_entries(stocked)[1] == []
+    stocked.forget_sync(BEN)
+    stocked.restore(backup)
+    assert (pairs_and_entries(stocked), texts(stocked.list_items(BEN))) == (before, ["我养蜜蜂"])
+
+
+def test_what_is_not_a_file_is_refused(service, tmp_path):
+    undecodable = io.TextIOWrapper(io.BytesIO(b"\xff"), "utf-8")
+    for file in (None, b"{}", tmp_path, undecodable):
+        with pytest.raises(InputError, match="path"):
+            service.restore(file)
+    with pytest.raises(InputError, match="path"):
+        service.export(None, ANA)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

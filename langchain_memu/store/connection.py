@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
-import chromadb
+from chromadb.api import ServerAPI
 from chromadb.api.models.Collection import Collection
-from chromadb.config import Settings
+from chromadb.config import Settings, System
 
 from langchain_memu.config import StoreConfig
 from langchain_memu.errors import ConfigError, MemuError, StoreError
@@ -93,13 +93,16 @@ class Connection:
                     self._directory.release()
 
     def _open(self, config: StoreConfig) -> None:
-        if self.has_other_writers:
-            client = config.client or self._connect(str(config.url))
-            self._collection = client.get_or_create_collection(
+        if config.client is not None:
+            self._collection = config.client.get_or_create_collection(
                 self._name, metadata=self._metadata, embedding_function=None
             )
-            most = _SERVER_BATCH if config.client is None else _CLOUD_BATCH
-            self.batch_size: int = min(client.get_max_batch_size(), most)
+            self.batch_size: int = min(config.client.get_max_batch_size(), _CLOUD_BATCH)
+        elif config.url is not None:
+            api = self._connect(config.url)
+            model = api.get_or_create_collection(self._name, metadata=self._metadata)
+            self._collection = Collection(api, model, embedding_function=None)
+            self.batch_size = min(api.get_max_batch_size(), _SERVER_BATCH)
         else:
             embedded.check_not_forked()
             self._directory = Directory(config.path) if config.path else None
@@ -110,7 +113,7 @@ class Connection:
         check_format(found.get("memu_format"), f"Collection {self._name!r} in {self.place}")
         self.owner_field = str(found["memu_owner"])
 
-    def _connect(self, url: str) -> Any:
+    def _connect(self, url: str) -> ServerAPI:
         parts = urlsplit(url)
         if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
             raise ConfigError(
@@ -119,17 +122,20 @@ class Connection:
             )
         secure = parts.scheme == "https"
         self.place = f"{parts.scheme}://{parts.netloc}"
-        client: Any = chromadb.HttpClient(
-            host=url.rstrip("/"),
-            port=parts.port or (443 if secure else 80),
-            ssl=secure,
-            settings=Settings(anonymized_telemetry=False),
+        # Not `HttpClient`: it sends requests before a timeout can be set, and is never freed.
+        settings = Settings(
+            chroma_api_impl="chromadb.api.fastapi.FastAPI",
+            chroma_server_host=url.rstrip("/"),
+            chroma_server_http_port=parts.port or (443 if secure else 80),
+            chroma_server_ssl_enabled=secure,
+            anonymized_telemetry=False,
         )
-        self._release_client = client.close
-        # The client waits for ever on a silent server, and has no setting for that.
-        if session := getattr(getattr(client, "_server", None), "_session", None):
+        api = System(settings).instance(ServerAPI)  # type: ignore[type-abstract]
+        # Chroma waits for ever on a silent server, and has no setting for that nor a way to close.
+        if session := getattr(api, "_session", None):
             session.timeout = _SERVER_TIMEOUT_SECONDS
-        return client
+            self._release_client = session.close
+        return api
 
     @contextmanager
     def _translated(self, action: str) -> Iterator[None]:

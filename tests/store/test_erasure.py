@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from langchain_memu import MemuStore, SmartMemoryManager
 from tests.support import ANA, BEN, texts
 from tests.support.facts import everything, fact_model
 
@@ -31,6 +32,25 @@ def test_after_forget_and_purge_the_text_is_in_no_file(make_service, tmp_path, b
     service.close()
     reopened = make_service(path=tmp_path, llm=fact_model())
     assert (everything(reopened, BEN), texts(reopened.list_items(ANA))) == (before, ["I row"])
+
+
+def test_pairs_entries_and_replaced_text_are_erased_too(make_service, tmp_path):
+    service = make_service(path=tmp_path)
+    pairs, entries = SmartMemoryManager(service), MemuStore(service, owner=0)
+    pair = pairs.add_conversation_sync("Where is the marimba?", "In the cellar.", "quentin", "a")
+    pairs.review_sync(pair, "quentin", 1.0, corrected_response="In the attic.", share=True)
+    entries.put(("quentin",), "instrument", {"text": "Nothing much. " * 400 + "harpsichord"})
+    entries.put(("ben",), "pet", {"text": "Nothing much. " * 400 + "tarantula"})
+    entries.put(("ben",), "pet", {"text": "cat"})
+    item = service.memorize_sync("I play the bassoon", user=BEN)["items"][0]
+    service.update_item(item["id"], BEN, summary="I row")
+    assert service.forget_sync({"user_id": "quentin"}) == 2
+
+    words = "marimba cellar attic instrument harpsichord quentin tarantula bassoon".split()
+    assert all(files_with(tmp_path, word) for word in words)
+    service.purge()
+    assert [word for word in words if files_with(tmp_path, word)] == []
+    assert entries.get(("ben",), "pet").value == {"text": "cat"}
 
 
 def test_writes_and_reads_during_a_purge_lose_nothing(make_service, tmp_path):

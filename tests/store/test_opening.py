@@ -7,6 +7,7 @@ from langchain_core.embeddings import DeterministicFakeEmbedding
 
 from langchain_memu import ConfigError, MemoryService, StoreError
 from langchain_memu.testing import HashingEmbeddings
+from tests.store.clients import on_server
 from tests.support import ANA, run_python, texts
 from tests.support.servers import free_port
 
@@ -17,10 +18,6 @@ from langchain_memu.testing import HashingEmbeddings
 service = MemoryService(sys.argv[1], embeddings=HashingEmbeddings())
 print(service.retrieve_sync("bees", {"user_id": "ana"})["items"][0]["summary"])
 """
-
-
-def on_server(**store):
-    return {"metadata_store": {"provider": "chroma", **store}}
 
 
 def test_a_second_process_is_refused_until_the_last_service_closes(make_service, tmp_path):
@@ -84,6 +81,11 @@ def test_a_lost_marker_is_an_error_and_deletes_nothing(make_service, tmp_path):
     assert list(tmp_path.rglob("chroma.sqlite3"))
 
 
+def test_a_directory_takes_no_second_collection_that_a_purge_would_drop(make_service, tmp_path):
+    with pytest.raises(ConfigError, match="another path"):
+        make_service(database_config=on_server(path=tmp_path, collection="other"))
+
+
 def test_a_path_that_is_a_file_is_an_error(make_service, tmp_path):
     (tmp_path / "file").write_text("x")
     with pytest.raises(StoreError):
@@ -108,7 +110,7 @@ def test_a_foreign_or_newer_collection_is_refused(make_service, tmp_path, metada
     with chromadb.PersistentClient(tmp_path) as client:
         client.create_collection("langchain-memu", metadata=metadata)
         with pytest.raises(StoreError, match=message):
-            make_service(database_config=on_server(client=client))
+            make_service(database_config=on_server(client=client, collection="langchain-memu"))
 
 
 def test_a_server_that_is_down_is_an_error(make_service):
