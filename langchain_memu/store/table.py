@@ -1,12 +1,15 @@
 """Reading and writing rows in pages that Chroma accepts."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from itertools import islice
 from typing import Any, TypeVar
 
 import numpy as np
 from chromadb.api.models.Collection import Collection
+from chromadb.errors import InternalError
 
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.store.rows import Metadata, Row, filler
@@ -16,6 +19,7 @@ Gate = Callable[[str], AbstractContextManager[Collection]]
 
 # Chroma returns vectors as Python floats first, so a page costs about 15 kB a row.
 _LARGEST_PAGE = 2000
+_PAUSES = (0.05, 0.2, 1.0)
 
 
 def batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -23,6 +27,16 @@ def batches(things: Iterable[T], size: int) -> Iterator[list[T]]:
     iterator = iter(things)
     while batch := list(islice(iterator, size)):
         yield batch
+
+
+def _patiently(read: Callable[[], T]) -> T:
+    """Repeat a read that Chroma fails while another request is creating its vector index."""
+    for seconds in _PAUSES:
+        try:
+            return read()
+        except InternalError:
+            time.sleep(seconds)
+    return read()
 
 
 class Table:
@@ -73,12 +87,10 @@ class Table:
     def nearest(self, vector: Vectors, where: Metadata | None, count: int) -> list[str]:
         """Return the ids of the matching rows that Chroma finds closest to `vector`."""
         with self._gate("search") as collection:
-            found = collection.query(
-                query_embeddings=vector[None],
-                where=where,
-                n_results=min(count, self.batch_size),
-                include=[],
+            search = partial(
+                collection.query, query_embeddings=vector[None], where=where, include=[]
             )
+            found = _patiently(partial(search, n_results=min(count, self.batch_size)))
         return found["ids"][0]
 
     def write(self, rows: Sequence[Row], size: int | None) -> None:
@@ -105,7 +117,7 @@ class Table:
     def _get(self, vectors: bool, **selection: Any) -> list[Row]:
         include: Any = ["metadatas", "documents", *(["embeddings"] if vectors else [])]
         with self._gate("read") as collection:
-            page: Any = collection.get(include=include, **selection)
+            page: Any = _patiently(lambda: collection.get(include=include, **selection))
         found = np.asarray(page["embeddings"], np.float32) if vectors else [None] * len(page["ids"])
         columns = zip(page["ids"], page["metadatas"], page["documents"], found, strict=True)
         return [Row(id_, meta, text or "", vector) for id_, meta, text, vector in columns]

@@ -4,6 +4,7 @@ import random
 from itertools import count
 
 import pytest
+from chromadb.errors import InternalError
 
 from langchain_memu import StoreError
 from tests.store.clients import finishes
@@ -56,6 +57,17 @@ def test_a_writer_that_was_crowded_out_and_returns_is_not_mistaken_for_its_old_s
     assert len(known(reader)) == 21
     write([*range(20), *range(19), 20])
     assert len(known(reader)) == 61
+
+
+def test_a_read_outlasts_another_writer_creating_the_vector_index(join):
+    service = join()
+
+    def fail():
+        raise InternalError("Error creating hnsw segment reader: Nothing found on disk")
+
+    service.client.pause(lambda _, request: "embeddings" in request.get("include", ()), fail)
+    say(service, "first")
+    assert known(service) == ["first"]
 
 
 def test_a_reader_catches_up_without_loading_the_user_again(join):
