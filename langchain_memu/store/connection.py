@@ -73,6 +73,7 @@ class Connection:
             fresh, _, stop = embedded.start(spare, self._name, self._metadata)
             try:
                 copy(self._collection, fresh)
+                embedded.blank_unused_lengths(spare)
                 directory.adopt_spare()
             finally:
                 # Wherever an error or Ctrl-C fell, keep the copy that the marker names.

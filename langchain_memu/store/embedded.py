@@ -64,6 +64,13 @@ def start(folder: Path | None, name: str, metadata: dict[str, Any]) -> Embedded:
     return Embedded(collection, api.get_max_batch_size(), system.stop)
 
 
+def blank_unused_lengths(folder: Path) -> None:
+    """Zero a file that only cosine indexes use. For ours, Chroma saves stray memory in it."""
+    for path in folder.rglob("length.bin"):
+        with path.open("r+b") as file:
+            file.write(bytes(path.stat().st_size))
+
+
 def _never_free() -> None:
     # Freeing Chroma waits for threads that a child does not have, even as the child exits.
     for system in _systems:

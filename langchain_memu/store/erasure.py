@@ -9,6 +9,9 @@ from langchain_memu.store.rows import GONE, PART_MARK, PENDING, Row, is_head, pa
 from langchain_memu.store.staging import DOOMED, STAGED, Outcomes, markers_of
 from langchain_memu.store.table import Table, batches
 
+_INDEX_SLOTS = 100
+_WRITES_BETWEEN_SAVES = 1000
+
 
 def sweep(table: Table, *, idle_seconds: float) -> None:
     """Delete the rows that no record owns. A write heard from in `idle_seconds` may yet finish."""
@@ -51,6 +54,24 @@ def _unclaimed(table: Table, rows: list[Row], cutoff: float) -> list[Row]:
 def copy_rows(source: Collection, target: Collection, batch_size: int) -> None:
     """Copy every row. The new files hold none of what SQLite and Chroma's log kept of the rest."""
     old, new = (Table(lambda _, c=c: nullcontext(c), batch_size) for c in (source, target))  # type: ignore[misc]
+    size = 0
     for page in old.pages(None, vectors=True):
         if page and page[0].vector is not None:
-            new.write(page, len(page[0].vector))
+            new.write(page, size := len(page[0].vector))
+    if size:
+        _overwrite_index_file(new, size)
+
+
+def _overwrite_index_file(table: Table, size: int) -> None:
+    """Make Chroma fill and save its vector index.
+
+    It starts that file as a dump of uninitialised memory, where forgotten text may still lie,
+    and does so again at every opening until enough rows have been written for it to save.
+    """
+    padding = [Row(f"padding-{n}", {"kind": GONE}) for n in range(_INDEX_SLOTS)]
+    for batch in batches(padding, table.batch_size):
+        table.write(batch, size)
+    for _ in range(_WRITES_BETWEEN_SAVES // _INDEX_SLOTS):
+        for batch in batches(padding, table.batch_size):
+            table.write(batch, None)
+    table.delete(row.id for row in padding)

@@ -1,10 +1,32 @@
+import platform
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from langchain_memu import MemuStore, SmartMemoryManager
-from tests.support import ANA, BEN, texts
+from tests.support import ANA, BEN, run_python, texts
 from tests.support.facts import everything, fact_model
+
+PURGING = """
+import io, sys
+from pathlib import Path
+from langchain_memu import MemoryService
+from langchain_memu.testing import HashingEmbeddings
+
+def look(service):
+    files = [path for path in Path(sys.argv[1]).rglob("*") if path.is_file()]
+    print(any(b"Z" * 8 in path.read_bytes() for path in files))
+    service.export(file := io.StringIO(), {"user_id": "ana"})
+    return file.getvalue()
+
+with MemoryService(sys.argv[1], embeddings=HashingEmbeddings(16)) as service:
+    service.memorize_sync("I keep bees", user={"user_id": "ana"})
+    before = look(service)
+    service.purge()
+    assert look(service) == before
+with MemoryService(sys.argv[1], embeddings=HashingEmbeddings(16)) as service:
+    assert look(service) == before
+"""
 
 
 def files_with(folder, word):
@@ -51,6 +73,14 @@ def test_pairs_entries_and_replaced_text_are_erased_too(make_service, tmp_path):
     service.purge()
     assert [word for word in words if files_with(tmp_path, word)] == []
     assert entries.get(("ben",), "pet").value == {"text": "cat"}
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's MALLOC_PERTURB_")
+def test_a_purge_leaves_none_of_the_processs_stray_memory_in_a_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", str(0xFF ^ ord("Z")))  # Fresh memory is all "Z".
+    done = run_python(PURGING, tmp_path)
+    assert done.stdout.split()[1:] == ["False", "False"], done.stderr
+    assert done.returncode == 0, done.stderr
 
 
 def test_writes_and_reads_during_a_purge_lose_nothing(make_service, tmp_path):
