@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint format wheel floors bench
+.PHONY: demo test lint format wheel floors bench notebooks
 
 demo: $(VENV)/.core
 	$(BIN)/langchain-memu demo
@@ -19,6 +19,9 @@ lint: $(VENV)/.dev
 format: $(VENV)/.dev
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+notebooks: $(VENV)/.dev
+	$(BIN)/python scripts/run_notebooks.py $(ARGS)
 
 wheel: | $(BIN)/uv
 	.ci/check-wheel $(BIN)/uv

@@ -92,7 +92,8 @@ def _of_item(item: Item, sources: Mapping[str, str]) -> _Row:
     notes = ["outdated"] * item.outdated + [item.said_at[:10], *item.notes, *item.categories]
     if source := sources.get(item.resource_id, item.resource_id[:8]):
         notes.append(f"from {source}")
-    return _Row(item, item.speaker or item.memory_type, item.summary, notes)
+    label = item.speaker or item.memory_type
+    return _Row(item, label, item.summary, [note for note in notes if note != label])
 
 
 def _of_resource(resource: Resource) -> _Row:
