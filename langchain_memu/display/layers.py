@@ -66,7 +66,7 @@ def _preamble(layers: Layers) -> Iterator[tuple[str, str]]:
     yield from ((label, clip(text, _CELL_TOKENS)) for label, text in queries.items() if text)
     if layers.trace:
         *steps, last = layers.trace
-        yield "Path", " → ".join([*(f"{s.name} ({s.decision})" for s in steps), last.name])
+        yield "Path", " → ".join([*(f"{s.name}: {s.decision}" for s in steps), last.name])
         yield "Cost", cost(layers.trace)
     yield from (("Warning", warning) for warning in layers.warnings)
     if not (layers.categories or layers.items or layers.resources or layers.resource):

@@ -174,7 +174,7 @@ def test_layers_show_scores_sources_and_the_path(two_rounds):
     for wanted in (
         score,
         "from hobbies",
-        "next_step (search for: cello)",
+        "next_step: search for: cello",
         "Resources (1)",
         "slow.",
     ):
