@@ -1,6 +1,6 @@
 """Kills a process that is writing to a store, at random moments, and checks what it leaves.
 
-    python -m benchmarks.crashes --kills 50 --messages 6000
+    python -m benchmarks.crashes --kills 50 --messages 1000 --batch 300
 
 This process never opens Chroma, so that it can fork children that have nothing left to import.
 """

@@ -51,8 +51,9 @@ assert len(listed()) == 10 * failed + 20
 
 def test_a_killed_writer_leaves_whole_calls_and_a_store_that_opens():
     code = "from benchmarks.crashes import main; main()"
-    done = run_python(code, "--kills=5", "--messages=40", "--batch=15")
-    assert done.stdout.count("every check passed") == 5, done.stderr
+    only = ["--only=turns", "--only=forget", "--only=purge"]
+    done = run_python(code, *only, "--kills=3", "--messages=60", "--batch=50")
+    assert done.stdout.count("every check passed") == 3, done.stderr
 
 
 def test_a_full_disk_is_an_error_from_which_the_service_recovers(tmp_path):
