@@ -12,7 +12,7 @@ from langchain_memu.text import digest
 
 
 class Conversations:
-    """A thread is a series of conversations: `t`, then after each restart `t#1`, `t#2` and so on.
+    """A thread is a series of conversations: one under its own name, and one after each restart.
 
     The current one is the last that the store has, so other processes find it too.
     """
@@ -49,7 +49,8 @@ class Conversations:
 
     def _name(self, scope: RunScope, number: int) -> str:
         thread = scope.thread_id or self._default_thread
-        return f"{thread}#{number}" if number else thread
+        # The digest keeps it apart from a thread that happens to be named "ticket#1".
+        return f"{thread[:40]}#{number}-{digest(thread.strip())[:16]}" if number else thread
 
     def _tail(self, scope: RunScope, number: int, count: int) -> list[Item | None]:
         writer = self._writer(scope)

@@ -15,6 +15,7 @@ from langchain_memu.retrieve.state import Request
 from langchain_memu.runtime import report
 from langchain_memu.scope import ALL_SCOPES, Where
 from langchain_memu.service import MemoryService
+from langchain_memu.text import digest
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -103,10 +104,15 @@ class Door:
         arguments = {
             "messages": said,
             "user": self.service._runtime.scopes.for_writing(scope.write),
-            "conversation_id": scope.thread_id,
+            "conversation_id": scope.thread_id or _named_by_its_start(said),
             "at": self.service._runtime.now(),
         }
         return Call(self.service, "memorize", arguments if said else None, lambda _: None)
+
+
+def _named_by_its_start(said: list[Said]) -> str | None:
+    """Name a turn with no thread, so that a graph's second agent adds to what its first stored."""
+    return digest(said[0]["id"], said[0]["content"]) if said and said[0]["id"] else None
 
 
 def check_count(name: str, value: object, least: int = 0) -> int:

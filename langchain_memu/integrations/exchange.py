@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Collection, Mapping
+from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage
 from pydantic_core import to_jsonable_python
 
 from langchain_memu.errors import ConfigError
-from langchain_memu.integrations.turns import Turn, as_messages
+from langchain_memu.integrations.turns import Said, Turn, as_messages
+from langchain_memu.text import digest
 
 _USUAL = {
     "input_key": ("input", "question", "query", "messages"),
@@ -22,22 +24,55 @@ def turn_of(inputs: object, key: str | None, others: Collection[str]) -> Turn:
     return Turn.ending([] if inputs is None else inputs)
 
 
-def reply_of(outputs: object, key: str | None, others: Collection[str]) -> list[BaseMessage]:
+def reply_of(
+    outputs: object, inputs: object, key: str | None, others: Collection[str]
+) -> list[BaseMessage]:
     """Return the reply as messages. Structured output is kept as JSON."""
-    if isinstance(outputs, Mapping) and (key or outputs.keys() & set(_USUAL["output_key"])):
-        outputs = outputs[_key(outputs, "output_key", key, others)]
-    elif isinstance(outputs, Mapping) and len(outputs) == 1:
-        (outputs,) = outputs.values()
+    if isinstance(outputs, Mapping):
+        outputs = _reply_in(outputs, inputs, key, others)
     if isinstance(outputs, BaseMessage):
         return [outputs]
     if isinstance(outputs, list) and all(isinstance(one, BaseMessage) for one in outputs):
         return Turn.ending(as_messages(outputs)).messages
     if outputs is None or isinstance(outputs, str):
         return [AIMessage(outputs or "")]
-    if isinstance(outputs, Mapping):
-        # A chain that passes its inputs through would have recalled text stored again.
-        outputs = {name: value for name, value in outputs.items() if name not in others}
     return [AIMessage(json.dumps(to_jsonable_python(outputs, fallback=str), ensure_ascii=False))]
+
+
+def with_ids(asked: list[Said], replies: list[Said]) -> list[Said]:
+    """Return an exchange with ids under which it is new, unless the caller's ids say otherwise.
+
+    Without ids, the same words said again would pass for a resend. A reply's own id is not
+    enough, since a cached model gives one id many times.
+    """
+    asked = [message | {"id": message["id"] or uuid4().hex} for message in asked]
+    question = asked[-1]["id"] if asked else uuid4().hex
+    return asked + [
+        reply | {"id": digest(question, number, reply["content"])}
+        for number, reply in enumerate(replies)
+    ]
+
+
+def _reply_in(
+    outputs: Mapping[str, object], inputs: object, key: str | None, others: Collection[str]
+) -> object:
+    if key:
+        return outputs[_key(outputs, "output_key", key, others)]
+    echoed = {name for name, value in outputs.items() if _is_echo(name, value, inputs)}
+    new = {name: value for name, value in outputs.items() if name not in {*echoed, *others}}
+    if not new:
+        return None
+    # What comes with passed-on inputs is a chain's working state, such as retrieved documents.
+    if echoed or len(outputs) == 1 or new.keys() & set(_USUAL["output_key"]):
+        return new[_key(new, "output_key", None, ())]
+    return new
+
+
+def _is_echo(name: str, value: object, inputs: object) -> bool:
+    if not isinstance(inputs, Mapping):
+        inputs = {} if name in _USUAL["output_key"] else {name: inputs}
+    # Comparing arrays gives an array.
+    return name in inputs and (value is inputs[name] or (value == inputs[name]) is True)
 
 
 def _key(

@@ -9,6 +9,7 @@ from collections import deque
 from typing import NamedTuple
 
 from langchain_memu.integrations.scoping import RunScope
+from langchain_memu.runtime import report
 from langchain_memu.scope import mask
 from langchain_memu.service import MemoryService
 
@@ -17,6 +18,7 @@ class _Call(NamedTuple):
     moment: int
     owners: frozenset[tuple[int, str]]
     thread_id: str | None
+    removed: bool
 
 
 _moments = itertools.count()
@@ -29,22 +31,30 @@ def moment() -> int:
     return next(_moments)
 
 
-def note_forgetting(service: MemoryService, scope: RunScope) -> None:
-    """Record that a run asked to forget."""
+def note_forgetting(service: MemoryService, scope: RunScope, *, removed: bool) -> None:
+    """Record that a run asked to forget, or that this removed something."""
     owners = _owners(service, scope)
     with _lock:
-        _calls.append(_Call(moment(), owners, scope.thread_id))
+        _calls.append(_Call(moment(), owners, scope.thread_id, removed))
 
 
-def forgot_since(service: MemoryService, scope: RunScope, start: int) -> bool:
-    """Tell whether this user asked to forget after `start`, other than in another thread."""
+def skips_turn(service: MemoryService, scope: RunScope, start: int) -> bool:
+    """Tell whether a turn begun at `start` may hold a request to forget, and log it if so.
+
+    A call counts if it was in the turn's thread. Where only one of them has a thread, the call
+    may or may not be part of the turn, and counts if it removed something.
+    """
     with _lock:
         calls = list(itertools.takewhile(lambda call: call.moment > start, reversed(_calls)))
-    return any(
+    skips = any(
         call.owners & _owners(service, scope)
         for call in calls
-        if None in (call.thread_id, scope.thread_id) or call.thread_id == scope.thread_id
+        if call.thread_id == scope.thread_id
+        or (call.removed and None in (call.thread_id, scope.thread_id))
     )
+    if skips:
+        report(["A turn was not stored, because forget_memory was called for its user during it."])
+    return skips
 
 
 def _owners(service: MemoryService, scope: RunScope) -> frozenset[tuple[int, str]]:

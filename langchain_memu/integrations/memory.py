@@ -11,9 +11,9 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_memu.errors import ConfigError
 from langchain_memu.integrations.conversations import Conversations
 from langchain_memu.integrations.door import MAX_TOKENS, Call, Door, check_count
-from langchain_memu.integrations.exchange import reply_of, turn_of
-from langchain_memu.integrations.forgetting import forgot_since, moment
-from langchain_memu.integrations.scoping import RunScope
+from langchain_memu.integrations.exchange import reply_of, turn_of, with_ids
+from langchain_memu.integrations.forgetting import moment, skips_turn
+from langchain_memu.integrations.scoping import RunScope, check_inputs
 from langchain_memu.integrations.turns import Turn, said_in
 from langchain_memu.integrations.wrapping import wrapped
 from langchain_memu.messages import parse_name
@@ -24,6 +24,7 @@ from langchain_memu.service import MemoryService
 from langchain_memu.text import clip, digest
 
 _OPEN_TURNS = 10_000
+_LONGEST_TURN = 200
 
 
 class MemuMemory:
@@ -113,10 +114,15 @@ class MemuMemory:
     def wrap(self, runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:
         """Return `runnable`, recalling before each run and saving after each that completes.
 
-        A dict input gains `memory_key`. Text or messages, as a chat model takes, get the memory
-        as messages in front of them.
+        A dict input gains `memory_key`. Messages, or text for a chat model, get the memory as
+        messages in front of them.
         """
         return wrapped(self, runnable)
+
+    def _scope(self, inputs: object, config: RunnableConfig | None) -> RunScope:
+        scope = self._door.scope(config)
+        check_inputs(self._door.service, scope, inputs)
+        return scope
 
     def _turn(self, inputs: object) -> Turn:
         others = self._other_keys
@@ -128,7 +134,7 @@ class MemuMemory:
         return {self.memory_key, "stop", *self._door.service._runtime.scopes.fields}
 
     def _loading(self, inputs: object, config: RunnableConfig | None) -> Call[dict[str, Any]]:
-        scope = self._door.scope(config)
+        scope = self._scope(inputs, config)
         key = self._turn_key(scope, inputs)
         with self._lock:
             self._loaded_at[key] = moment()
@@ -137,7 +143,7 @@ class MemuMemory:
         return self._recalling(scope, inputs, as_messages=self.return_messages)
 
     def _saving(self, inputs: object, outputs: object, config: RunnableConfig | None) -> Call[None]:
-        scope = self._door.scope(config)
+        scope = self._scope(inputs, config)
         keys = self._turn_key(scope, inputs), self._turn_key(scope, {})
         with self._lock:
             started = max(self._loaded_at.pop(key, -1) for key in keys)
@@ -153,8 +159,10 @@ class MemuMemory:
         turn = self._turn(inputs)
         # A caller who sends the earlier turns keeps the history, and would get it twice.
         count = 0 if said_in(turn.earlier) else self._recent
-        recent = self._conversations.last_messages(scope, count)
-        messages, shown = [self._as_message(item) for item in recent], {i.id for i in recent}
+        begun = self._stored_part(scope, turn)
+        recent = self._conversations.last_messages(scope, count + len(begun))
+        messages = [self._as_message(item) for item in recent[: len(recent) - len(begun)]]
+        shown = {item.id for item in recent}
 
         def finish(context: dict[str, Any]) -> dict[str, Any]:
             items = [item for item in context.get("items", ()) if item["id"] not in shown]
@@ -170,10 +178,20 @@ class MemuMemory:
         self, scope: RunScope, inputs: object, outputs: object, started: int
     ) -> Call[None]:
         turn = self._turn(inputs)
-        reply = Turn([], reply_of(outputs, self.output_key, self._other_keys))
-        if turn.forgets or reply.forgets or forgot_since(self._door.service, scope, started):
+        reply = Turn([], reply_of(outputs, inputs, self.output_key, self._other_keys))
+        if turn.forgets or reply.forgets or skips_turn(self._door.service, scope, started):
             return self._door.save(scope, [])
-        return self._door.save(self._conversations.current(scope), turn.asked + reply.replies)
+        said = with_ids([] if self._stored_part(scope, turn) else turn.asked, reply.replies)
+        return self._door.save(self._conversations.current(scope), said)
+
+    def _stored_part(self, scope: RunScope, turn: Turn) -> list[Item]:
+        """Return what earlier calls of a tool loop stored of this turn."""
+        if not turn.is_under_way:
+            return []
+        items = self._conversations.last_messages(scope, _LONGEST_TURN)
+        end = max((n + 1 for n, item in enumerate(items) if item.role == "user"), default=0)
+        part, asked = items[max(end - len(turn.asked), 0) :], [m["content"] for m in turn.asked]
+        return part if [item.text for item in part if item.role == "user"] == asked else []
 
     def _as_message(self, item: Item) -> BaseMessage:
         budget = self._door.max_tokens

@@ -11,7 +11,7 @@ from langgraph.types import Command
 from langchain_memu.errors import ConfigError
 from langchain_memu.integrations.background import SaveQueue
 from langchain_memu.integrations.door import MAX_TOKENS, Call, Door, check_count
-from langchain_memu.integrations.forgetting import forgot_since, moment
+from langchain_memu.integrations.forgetting import moment, skips_turn
 from langchain_memu.integrations.repeats import storable_replies
 from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, Said, Turn, said_in
 from langchain_memu.scope import Where
@@ -33,6 +33,7 @@ except ImportError as error:
     ) from error
 
 _KEY = "memu_recall"
+_RUN = "memu_run"
 
 
 class _Recall(TypedDict):
@@ -43,9 +44,18 @@ class _Recall(TypedDict):
     started: int
 
 
+class _Run(TypedDict):
+    """The ids of the last user message before a run's input, and of the last in it."""
+
+    after: str | None
+    last: str | None
+
+
 class _State(AgentState[Any]):
     # Untracked, so that no checkpoint holds recalled text and no later run sees it.
     memu_recall: NotRequired[Annotated[_Recall, PrivateStateAttr, UntrackedValue]]
+    # Checkpointed, so that a run can tell its own messages from those that a failed run left.
+    memu_run: NotRequired[Annotated[_Run, PrivateStateAttr]]
 
 
 class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
@@ -99,6 +109,14 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         """`flush`, without blocking the event loop."""
         await asyncio.to_thread(self.flush, timeout)
 
+    def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+        """Note which messages this run added. One that added none goes on with the last turn."""
+        users = [m.id for m in Turn.ending(state["messages"]).messages if m.type == "human"]
+        before = state.get("memu_run", _Run(after=None, last=None))["last"]
+        if not users or users[-1] == before:
+            return None
+        return {_RUN: _Run(after=before, last=users[-1])}
+
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
@@ -146,7 +164,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         return is_ours and self._save == "background"
 
     def _recalling(self, state: Mapping[str, Any]) -> Call[_Recall]:
-        door, turn = self._door, Turn.ending(state["messages"])
+        door, turn = self._door, _turn(state)
         scope, known = door.scope(None), state.get(_KEY)
         if self._save:
             # A scope that cannot be written to should fail before the model is paid.
@@ -165,11 +183,15 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         )
 
     def _saving(self, state: Mapping[str, Any]) -> Call[None]:
-        door, turn = self._door, Turn.ending(state["messages"])
+        door, turn = self._door, _turn(state)
         scope, known = door.scope(None), state.get(_KEY)
-        if turn.forgets or (known and forgot_since(door.service, scope, known["started"])):
+        if turn.forgets or (known and skips_turn(door.service, scope, known["started"])):
             return door.save(scope, [])
         return door.save(scope, _asked(turn, known) + storable_replies(turn))
+
+
+def _turn(state: Mapping[str, Any]) -> Turn:
+    return Turn.ending(state["messages"]).after(state.get(_RUN, {}).get("after"))
 
 
 def _asked(turn: Turn, known: _Recall | None) -> list[Said]:

@@ -1,5 +1,6 @@
 """Finding the scope of the run that an integration is called in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,6 +32,14 @@ def run_scope(
     read, write = service._runtime.scopes.at_run_time(fixed, configurable, context)
     thread_id = configurable.get("thread_id")
     return RunScope(read, write, None if thread_id is None else str(thread_id))
+
+
+def check_inputs(service: MemoryService, scope: RunScope, inputs: object) -> None:
+    """Raise `ScopeError` if a chain's inputs give a scope field another value than its run."""
+    if isinstance(inputs, Mapping) and isinstance(scope.write, Mapping):
+        fields = {key.removesuffix("__in") for key in scope.write}
+        given = {field: inputs[field] for field in fields if inputs.get(field) is not None}
+        service._runtime.scopes.at_run_time(scope.write, given)
 
 
 def check_service(service: object) -> MemoryService:

@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import BaseModel, Field
 
-from langchain_memu.errors import InputError
+from langchain_memu.errors import InputError, ScopeError
 from langchain_memu.integrations.door import Call, Door
 from langchain_memu.integrations.forgetting import note_forgetting
 from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL
@@ -82,8 +82,15 @@ def create_memory_tools(
 
     def forget(ids: list[str], config: RunnableConfig) -> str:
         scope = door.scope(config)
-        note_forgetting(service, scope)
+        owner = service._runtime.scopes.owner
+        if not isinstance(scope.read, Mapping) or owner not in scope.read:
+            raise ScopeError(
+                f"{FORGET_TOOL} needs one {owner}, since ALL_SCOPES and {owner}__in only read. "
+                'Set it in where, config["configurable"] or the runtime context.'
+            )
+        note_forgetting(service, scope, removed=False)
         if removed := service.forget_sync(scope.read, ids):
+            note_forgetting(service, scope, removed=True)
             return f"Forgotten. Records removed: {removed}. Do not repeat what they said."
         raise ToolException(f"No memory has those ids. Get them from {SEARCH_TOOL}.")
 

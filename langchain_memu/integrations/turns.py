@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -34,15 +36,30 @@ class Turn:
             start -= 1
         return cls(messages[:start], messages[start:])
 
+    def after(self, message_id: str | None) -> "Turn":
+        """Return the turn without that message and those before it."""
+        ids = [message.id for message in self.messages]
+        start = ids.index(message_id) + 1 if message_id and message_id in ids else 0
+        return Turn(self.earlier + self.messages[:start], self.messages[start:])
+
     @property
     def asked(self) -> list[Said]:
-        """What the user said. It is empty if they sent only an image, say."""
-        return [message for message in said_in(self.messages) if message["role"] == "user"]
+        """What the user said. It is empty if they sent only an image, say.
+
+        The same words twice with no reply between them are a retry, and count once.
+        """
+        asked = [message for message in said_in(self.messages) if message["role"] == "user"]
+        return [next(same) for _, same in groupby(asked, itemgetter("name", "content"))]
 
     @property
     def replies(self) -> list[Said]:
         """What the assistant said."""
         return [message for message in said_in(self.messages) if message["role"] != "user"]
+
+    @property
+    def is_under_way(self) -> bool:
+        """Whether the model has already had a go at it, as in a loop of tool calls."""
+        return bool(self.asked) and any(_role(m) == "assistant" for m in self.messages)
 
     @property
     def forgets(self) -> int:

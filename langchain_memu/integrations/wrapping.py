@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_origin
 
 from langchain_core.prompt_values import PromptValue
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda, RunnablePassthrough
+from langchain_core.runnables import (
+    Runnable,
+    RunnableConfig,
+    RunnableGenerator,
+    RunnableLambda,
+    RunnablePassthrough,
+)
 from langchain_core.runnables.base import coerce_to_runnable
 from langgraph.pregel import Pregel
 
 from langchain_memu.errors import ConfigError
+from langchain_memu.integrations import chain_shapes
 from langchain_memu.integrations.door import Call
 from langchain_memu.integrations.forgetting import moment
 from langchain_memu.integrations.turns import as_messages
@@ -27,13 +34,23 @@ def wrapped(memory: MemuMemory, given: Any) -> Runnable[Any, Any]:
     """
     runnable = _checked(given)
     takes_dict = dict in (runnable.InputType, get_origin(runnable.InputType))
+    chain_shapes.check_slot(runnable, memory.memory_key)
+    needs_list = chain_shapes.has_placeholder(runnable, memory.memory_key)
+    takes_messages = chain_shapes.takes_messages(runnable)
+    saver = _saving_last if chain_shapes.streams_whole_values(runnable) else RunnablePassthrough
 
     def recalling(inputs: Any, config: RunnableConfig) -> Call[Runnable[Any, Any]]:
-        scope, started = memory._door.scope(config), moment()
+        scope, started = memory._scope(inputs, config), moment()
         if isinstance(inputs, PromptValue):
             inputs = inputs.to_messages()
         if takes_dict and not isinstance(inputs, Mapping):
             inputs = {memory.input_key or _free_variable(runnable, memory.memory_key): inputs}
+        if isinstance(inputs, str) and not takes_messages:
+            raise ConfigError(
+                "This chain's first step takes neither a dict nor messages, so text leaves no "
+                'place for the memory. Pass a dict such as {"input": ...}, and start the chain '
+                "with a prompt or with RunnablePassthrough.assign(...)."
+            )
         is_dict = isinstance(inputs, Mapping)
 
         def save(output: Any) -> None:
@@ -45,9 +62,9 @@ def wrapped(memory: MemuMemory, given: Any) -> Runnable[Any, Any]:
         def chain(loaded: dict[str, Any]) -> Runnable[Any, Any]:
             full = {**inputs, **loaded} if is_dict else _among(inputs, loaded[memory.memory_key])
             fill: Runnable[Any, Any] = RunnableLambda(lambda _: full, name="add_memory")
-            return fill | runnable | RunnablePassthrough(save, asave, name="save_memory")
+            return fill | runnable | saver(save, asave, name="save_memory")
 
-        as_list = memory.return_messages or not is_dict
+        as_list = memory.return_messages or needs_list or not is_dict
         return memory._recalling(scope, inputs, as_messages=as_list).then(chain)
 
     def run(inputs: Any, config: RunnableConfig) -> Runnable[Any, Any]:
@@ -57,6 +74,26 @@ def wrapped(memory: MemuMemory, given: Any) -> Runnable[Any, Any]:
         return await (await asyncio.to_thread(recalling, inputs, config)).arun()
 
     return RunnableLambda(run, arun, name="MemuMemory")
+
+
+def _saving_last(
+    save: Callable[[Any], None], asave: Callable[[Any], Awaitable[None]], *, name: str
+) -> Runnable[Any, Any]:
+    """Pass chunks on and save the last, where `RunnablePassthrough` would save their sum."""
+
+    def relay(chunks: Iterator[Any]) -> Iterator[Any]:
+        chunk = None
+        for chunk in chunks:
+            yield chunk
+        save(chunk)
+
+    async def arelay(chunks: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        chunk = None
+        async for chunk in chunks:
+            yield chunk
+        await asave(chunk)
+
+    return RunnableGenerator(relay, arelay, name=name)
 
 
 def _checked(given: Any) -> Runnable[Any, Any]:

@@ -5,7 +5,14 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 
-from langchain_memu import MemuMemory, MemuMiddleware, create_memory_tools, memorize_node
+from langchain_memu import (
+    ALL_SCOPES,
+    MemuMemory,
+    MemuMiddleware,
+    ScopeError,
+    create_memory_tools,
+    memorize_node,
+)
 from langchain_memu.testing import ScriptedChatModel
 from tests.support import ANA, BEN, texts
 from tests.support.agents import (
@@ -123,3 +130,29 @@ def test_a_message_forgotten_through_the_service_is_not_stored_again_from_its_th
     agent.invoke({"messages": []}, run_as("ana", "t"))
     say(agent, "What is my PIN?", run_as("ana", "new"))
     assert "4821" not in prompt_of(model.calls[-1])
+
+
+@pytest.mark.parametrize("removes", [False, True])
+def test_a_forget_with_no_thread_costs_a_turn_only_if_it_removes_something(
+    service, caplog, removes
+):
+    service.memorize_sync("My bank PIN is 4821", user=ANA)
+    ids = [service.list_items(ANA)[0]["id"] if removes else "unknown"]
+    memory, config = MemuMemory(service), run_as("ana", "phone")
+    memory.load_memory_variables({"input": "I row"}, config)
+    create_memory_tools(service, ANA)[2].invoke({"ids": ids})
+    memory.save_context({"input": "I row"}, {"output": "Good"}, config)
+    assert texts(service.list_items(ANA))[-2:] == ([] if removes else ["I row", "Good"])
+    assert ("was not stored" in caplog.text) == removes
+
+
+@pytest.mark.parametrize("where", [ALL_SCOPES, {"user_id__in": ["ana", "ben"]}])
+def test_the_tool_forgets_for_one_owner_only(service, where):
+    service.memorize_sync("I keep goats", user=BEN)
+    forget = create_memory_tools(service, where)[2]
+    given = {"ids": [service.list_items(BEN)[0]["id"]]}
+    with pytest.raises(ScopeError, match="needs one user_id"):
+        forget.invoke(given)
+    assert texts(service.list_items(BEN)) == ["I keep goats"]
+    forget.invoke(given, run_as("ben"))
+    assert service.list_items(BEN) == []

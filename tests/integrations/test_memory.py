@@ -1,6 +1,10 @@
 import pytest
 from langchain_core.messages import AIMessage
-from langchain_core.output_parsers import JsonOutputParser, StrOutputParser
+from langchain_core.output_parsers import (
+    CommaSeparatedListOutputParser,
+    JsonOutputParser,
+    StrOutputParser,
+)
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.runnables import RunnablePassthrough
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
@@ -91,7 +95,9 @@ def test_a_bare_model_can_be_wrapped(service):
         (lambda _: {"answer": "Soup", "sources": [1]}, "Soup"),
         (lambda _: {"dish": AIMessage("汤")}, "汤"),
         (lambda _: Dish(name="汤"), '{"name": "汤"}'),
-        (RunnablePassthrough.assign(dish=lambda _: "Soup"), '{"input": "Dinner?", "dish": "Soup"}'),
+        (RunnablePassthrough.assign(dish=lambda _: "Soup"), "Soup"),
+        (PROMPT | ScriptedChatModel(['["a b", "c d"]']) | JsonOutputParser(), '["a b", "c d"]'),
+        (PROMPT | ScriptedChatModel(["a, b"]) | CommaSeparatedListOutputParser(), '["a", "b"]'),
         (RunnablePassthrough.assign(answer=PROMPT | ScriptedChatModel(["Hot soup"])), "Hot soup"),
         (PROMPT | ScriptedChatModel(['{"a": 1, "b": 2}']) | JsonOutputParser(), '{"a": 1, "b": 2}'),
     ],
@@ -155,7 +161,9 @@ def test_a_recent_turn_cannot_break_out_of_its_quotes(service):
 
 def test_recall_and_save_are_child_runs_of_the_wrapped_chain(service):
     collector = RunCollectorCallbackHandler()
-    MemuMemory(service, ANA).wrap(lambda _: "Okay").invoke("I row", {"callbacks": [collector]})
+    MemuMemory(service, ANA).wrap(ScriptedChatModel(["Okay"])).invoke(
+        "I row", {"callbacks": [collector]}
+    )
 
     def names(run):
         return {run.name}.union(*map(names, run.child_runs))

@@ -6,12 +6,13 @@ from langchain_core.messages import AIMessage, ChatMessage, HumanMessage, System
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
 from langchain_memu import ALL_SCOPES, ConfigError, MemuMiddleware, ScopeError
 from langchain_memu.testing import ScriptedChatModel
 from langchain_memu.text import count_tokens
-from tests.support import ANA, run_python, tasks, texts
+from tests.support import ANA, BEN, run_python, tasks, texts
 from tests.support.agents import agent_with, calling, prompt_of, run_as, say
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
@@ -147,9 +148,10 @@ def test_a_bad_setting_is_refused_at_once(service, settings):
         ([ChatMessage("Too long", role="critic"), HumanMessage("Again")], ["Again"]),
         ([HumanMessage([IMAGE, {"type": "text", "text": "我的猫"}])], ["我的猫"]),
         ([HumanMessage("One"), HumanMessage("Two")], ["One", "Two"]),
+        ([HumanMessage("One"), HumanMessage("One")], ["One"]),
         ([HumanMessage("bee " * 30_000)], ["bee " * 30_000]),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_an_unusual_turn_does_not_crash_the_agent(service, messages, stored):
     agent, _ = agent_with(MemuMiddleware(service, ANA))
@@ -221,3 +223,31 @@ def test_only_the_agents_tokens_are_streamed(make_service, subgraphs):
     tokens = [(event[1] if subgraphs else event)[0].text for event in stream]
     assert tokens == ["Good ", "for ", "you."]
     assert {"route", "extract"} <= set(tasks(llm))
+
+
+@pytest.mark.parametrize("durability", ["sync", "async", "exit"])
+@pytest.mark.parametrize(
+    ("user", "given", "anas", "bens"),
+    [
+        ("ben", {"messages": "Hello"}, [], ["Hello", "Noted."]),
+        ("ana", {"messages": "I row"}, ["I row", "Noted."], []),
+        ("ana", {"messages": []}, ["I row", "Noted."], []),
+        ("ana", None, ["I row", "Noted."], []),
+    ],
+)
+def test_a_failed_turn_is_stored_only_when_retried(service, durability, user, given, anas, bens):
+    agent, _ = agent_with(
+        MemuMiddleware(service), script=[TimeoutError(), "Noted."], checkpointer=InMemorySaver()
+    )
+    with pytest.raises(TimeoutError):
+        say(agent, "I row", run_as("ana", "t"), durability=durability)
+    agent.invoke(given, run_as(user, "t"))
+    assert (texts(service.list_items(ANA)), texts(service.list_items(BEN))) == (anas, bens)
+
+
+@pytest.mark.parametrize("thread", [None, "t"])
+def test_two_agents_in_one_graph_store_their_turn_once(service, thread):
+    nodes = [(name, agent_with(MemuMiddleware(service), script=[name])[0]) for name in "AB"]
+    graph = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "A").compile()
+    say(graph, "I row", run_as("ana", thread))
+    assert texts(service.list_items(ANA)) == ["I row", "A", "B"]
