@@ -41,10 +41,9 @@ class FullContextMemory(BaseMemory):
         self._max_tokens = max_tokens
         self._lines: list[str] = []
 
-    @property
-    def name(self) -> str:
+    def _default_name(self) -> str:
         """The class and its budget."""
-        return f"{super().name}(max_tokens={self._max_tokens})"
+        return f"{super()._default_name()}(max_tokens={self._max_tokens})"
 
     def ingest(self, message: Turn, session: Session) -> None:
         """Append the message, with its date and speaker."""
@@ -80,12 +79,11 @@ class RetrieverMemory(BufferedMemory):
         self._store, self._k = vector_store, check_count(k, "k")
         self._added: list[list[str]] = []
 
-    @property
-    def name(self) -> str:
+    def _default_name(self) -> str:
         """The class, its store and embedder, and `k`."""
         embeddings = self._store.embeddings
         embedder = Embedder(embeddings).name if embeddings else None
-        return f"{super().name}({type(self._store).__name__}, {embedder}, k={self._k})"
+        return f"{super()._default_name()}({type(self._store).__name__}, {embedder}, k={self._k})"
 
     def retrieve(self, query: str) -> str:
         """Return the nearest messages, best first, with their dates and speakers."""

@@ -8,6 +8,7 @@ from langchain_core.language_models import BaseChatModel
 
 from langchain_memu.config import Profiles, parse_settings
 from langchain_memu.errors import ConfigError, ModelError
+from langchain_memu.evaluation.names import Named
 from langchain_memu.models.chat import Ask, Chat
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.models.profiles import build_chat
@@ -22,7 +23,7 @@ class RefusedError(ModelError):
     """Refused credentials. Every later call would fail too, so a run stops."""
 
 
-class BaseLLMClient(ABC):
+class BaseLLMClient(Named, ABC):
     """A chat model. Subclass it for one that neither LangChain nor the OpenAI protocol reaches.
 
     Example:
@@ -35,11 +36,6 @@ class BaseLLMClient(ABC):
     def chat(self, messages: list[dict[str, str]]) -> str:
         """Return the reply to a list of `{"role": ..., "content": ...}` messages."""
 
-    @property
-    def name(self) -> str:
-        """Tells this model's saved answers and verdicts from another's."""
-        return type(self).__qualname__
-
     def _ask(self, ask: Ask[Any]) -> str:
         system, user = ask.messages()
         return self.chat(
@@ -51,8 +47,7 @@ class _LangChainClient(BaseLLMClient):
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
 
-    @property
-    def name(self) -> str:
+    def _default_name(self) -> str:
         return model_name(self._chat)
 
     def chat(self, messages: list[dict[str, str]]) -> str:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from langchain_memu.errors import ConfigError
+from langchain_memu.evaluation.names import Named
 from langchain_memu.evaluation.samples import Sample, Session, Turn
 
 
-class BaseMemory(ABC):
+class BaseMemory(Named, ABC):
     """A memory under test. With `concurrency` above 1, several threads retrieve at once.
 
     Example:
@@ -38,7 +39,7 @@ class BaseMemory(ABC):
     def reset(self) -> None:
         """Forget everything that was ingested."""
 
-    def finish(self, now: datetime | None) -> None:  # noqa: B027
+    def finish(self, now: datetime | None) -> None:
         """Called after a sample's last message. `now` is when questions are asked, if known."""
 
     def search(self, query: str, k: int) -> Sequence[Sequence[str]]:
@@ -50,11 +51,6 @@ class BaseMemory(ABC):
             f"{type(self).__name__} does not rank messages, so its retrieval cannot be measured. "
             "Give it a search(query, k) method, or measure its answers."
         )
-
-    @property
-    def name(self) -> str:
-        """Tells this memory's saved results from another's. Put its settings in it."""
-        return type(self).__qualname__
 
 
 def check_memory(memory: object) -> BaseMemory:

@@ -14,7 +14,7 @@ from langchain_memu.evaluation.checks import check_count, check_samples
 from langchain_memu.evaluation.memory import BaseMemory, check_memory, feed
 from langchain_memu.evaluation.metrics import Row, by_type, percentiles
 from langchain_memu.evaluation.samples import QAPair, Sample
-from langchain_memu.evaluation.workers import failure
+from langchain_memu.evaluation.workers import failure, warn_if_all_failed
 
 _RESAMPLES = 2000
 
@@ -60,6 +60,7 @@ def evaluate_retrieval(
             for qa in questions:
                 rows.append({"sample_id": sample.id, **_measured(memory, qa, cutoffs)})
                 bar.update()
+    warn_if_all_failed([row["error"] for row in rows])
     summary = partial(_summary, [key for key in rows[0] if "@" in key])
     return {
         "overall": summary(rows),

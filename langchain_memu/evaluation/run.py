@@ -14,7 +14,7 @@ from langchain_memu.evaluation.answers import without_thoughts
 from langchain_memu.evaluation.checks import check_count, check_samples
 from langchain_memu.evaluation.journal import Journal
 from langchain_memu.evaluation.samples import QAPair, Sample
-from langchain_memu.evaluation.workers import MOST_THREADS, failure, run_each
+from langchain_memu.evaluation.workers import MOST_THREADS, failure, run_each, warn_if_all_failed
 from langchain_memu.text import digest, well_formed
 
 
@@ -76,6 +76,7 @@ def run_eval(
                 ask = partial(run.ask, sample, keys, run.ingest(sample))
                 run_each(ask, todo, concurrency, bar.update)
             results += [run.journal.get(key) for key in keys.values()]
+    warn_if_all_failed([result["error"] for result in results])
     return results
 
 

@@ -58,8 +58,7 @@ class ServiceMemory(BufferedMemory):
             raise ConfigError(f"Leave {runtime.scopes.owner} out of user: it is chosen at random.")
         self._move()
 
-    @property
-    def name(self) -> str:
+    def _default_name(self) -> str:
         """The class, its method, and a digest of the other settings and the models."""
         runtime = self._runtime
         parts = (self._config, runtime.memorize_config, runtime.prompts)
@@ -70,11 +69,12 @@ class ServiceMemory(BufferedMemory):
             runtime.chat and model_name(runtime.chat),
             [type(runtime.reranker).__name__, str(getattr(runtime.reranker, "model", ""))],
         )
-        return f"{super().name}({self._config.method}, {settings[:8]})"
+        return f"{super()._default_name()}({self._config.method}, {settings[:8]})"
 
     def finish(self, now: datetime | None) -> None:
         """Write what is held, and read "last week" in a question as the week before `now`."""
         super().finish(now)
+        self._samples += 1
         if now is not None:
             self._reach(now)
 
@@ -97,6 +97,7 @@ class ServiceMemory(BufferedMemory):
         scope = self._fields | {self._runtime.scopes.owner: str(uuid4())}
         self._scope = self._runtime.scopes.for_writing(scope)
         self._now: datetime | None = None
+        self._samples = 0
 
     def _reach(self, moment: datetime) -> None:
         # `as_of` hides what was said after it, so it is never earlier than a session.
@@ -110,9 +111,11 @@ class ServiceMemory(BufferedMemory):
             for turn in turns
             if turn.content.strip()
         ]
+        # Ids are unique only within a sample, so a later one must not pass for an edit.
+        conversation = digest(session.id, self._samples) if self._samples else session.id
         if messages:
             stored = self.service.memorize_sync(
-                messages, user=self._scope, conversation_id=session.id, at=session.date
+                messages, user=self._scope, conversation_id=conversation, at=session.date
             )
             report(stored["warnings"])
 

@@ -9,6 +9,7 @@ from typing import TypeVar
 from langchain_memu.errors import ConfigError, MemuError
 from langchain_memu.evaluation.clients import RefusedError
 from langchain_memu.models.failures import describe, is_refusal
+from langchain_memu.runtime import report
 
 T = TypeVar("T")
 
@@ -51,3 +52,9 @@ def failure(error: Exception, llm: object) -> str:
     if isinstance(error, ConfigError | RefusedError) or is_refusal(error):
         raise error
     return str(error) if isinstance(error, MemuError) else describe(error, llm)
+
+
+def warn_if_all_failed(errors: Sequence[str | None]) -> None:
+    """Log that a score of zero comes from a fault, and is no measurement."""
+    if errors and all(errors):
+        report([f"Every question failed, so the scores mean nothing. The first: {errors[0]}"])

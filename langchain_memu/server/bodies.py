@@ -93,6 +93,7 @@ class SmartFilter(Criteria, Asker):
     """A query, which pairs may answer it, and how they are ranked."""
 
     agent_name: Name | None = None
+    factors: None = Field(default=None, description="Only null, since factors are functions.")
 
 
 class ListPairs(Page, Asker):

@@ -146,3 +146,31 @@ def test_mistaken_settings_fail_before_anything_is_ingested(service):
             ServiceMemory(service, **options)
     with pytest.raises(ConfigError, match="VectorStore"):
         RetrieverMemory(service.as_retriever(ANA))
+
+
+def test_samples_with_the_same_ids_add_up(memory):
+    for text in ("I keep bees", "I keep goats"):
+        session = Session("s1", datetime(2024, 3, 1, tzinfo=UTC), [Turn("t1", text)])
+        fed(memory, Sample(text, [session], []))
+    recalled = memory.retrieve("What do I keep?")
+    assert ("bees" in recalled, "goats" in recalled) == (True, True)
+
+
+def test_a_memory_and_a_model_can_be_given_a_name(memory):
+    model = Model()
+    memory.name = model.name = "mine"
+    assert (memory.name, model.name) == ("mine", "mine")
+
+
+def test_an_evaluation_in_which_every_question_fails_warns(friends, caplog):
+    class Broken(FullContextMemory):
+        def retrieve(self, query, k=None):
+            raise KeyError("content")
+
+        search = retrieve
+
+    run_eval([friends], BaseAgent(FullContextMemory(), Model()), progress=False)
+    assert caplog.text == ""
+    run_eval([friends], BaseAgent(Broken(), Model()), progress=False)
+    evaluate_retrieval([friends], Broken(), progress=False)
+    assert caplog.text.count("Every question failed") == 2

@@ -124,3 +124,9 @@ async def test_writes_queued_behind_a_long_memorize_do_not_hold_up_other_users(m
         finally:
             finish.set()
         assert {response.status_code for response in await asyncio.gather(*waiting)} == {200}
+
+
+def test_factors_may_be_null_and_nothing_else(service, client_of):
+    client, route = client_of(service), "/conversations/smart-filter"
+    assert post(client, route, query="Q", factors=None, **ANA) == {"memories": []}
+    post(client, route, 422, query="Q", factors={"clicks": 1}, **ANA)

@@ -95,3 +95,9 @@ def test_without_the_extra_the_error_names_the_install_command(tmp_path):
     run = run_python(code, "serve", "--path", tmp_path)
     assert "pip install 'langchain-memu[server]'" in run.stderr
     assert "Traceback" not in run.stderr
+
+
+def test_the_test_clients_host_is_served_only_in_process(service):
+    app = create_app(service)
+    assert TestClient(app).get("/health").status_code == 200
+    assert TestClient(app, client=("127.0.0.1", 1)).get("/health").status_code == 400
