@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field
 from langchain_memu.models.chat import Ask
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.retrieve.context import plain_line
+from langchain_memu.retrieve.rerank import rescored
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.runtime import Steps
 from langchain_memu.store.view import Result
@@ -62,7 +63,7 @@ def rank_with_model(
         run.meter.warnings.append(f"The model ranked only {layer} that do not exist. {_FALLBACK}")
         return None
     return [
-        offered[number] | {"score": 1 - place / top_k, "reason": clip(reason, _REASON_TOKENS)}
+        rescored(offered[number], 1 - place / top_k) | {"reason": clip(reason, _REASON_TOKENS)}
         for place, (number, reason) in enumerate(list(reasons.items())[:top_k])
     ]
 

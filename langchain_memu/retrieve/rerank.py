@@ -63,5 +63,6 @@ def _order(run: Run, items: list[Result]) -> list[int] | None:
 def rescored(item: Result, score: float) -> Result:
     """Give an item another score, keeping the sum of its signals equal to it."""
     if "signals" in item:
-        item = item | {"signals": item["signals"] | {"reranker": score - item["score"]}}
+        change = item["signals"].get("reranker", 0) + score - item["score"]
+        item = item | {"signals": item["signals"] | {"reranker": change}}
     return item | {"score": score}

@@ -32,7 +32,7 @@ def build_response(run: Run) -> Outcome:
     """Close the trace with what is returned."""
     state = run.state
     counts = (len(state["categories"]), len(state["items"]), len(state["resources"]))
-    return "{} categories, {} items, {} resources".format(*counts), {}
+    return "categories: {}, items: {}, resources: {}".format(*counts), {}
 
 
 def merged(earlier: list[Result], later: list[Result]) -> list[Result]:

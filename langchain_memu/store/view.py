@@ -123,12 +123,16 @@ class View:
     def _quotes(self, name: str) -> str:
         """Summarise a category by quoting the few items that stand for it best."""
         rows, fits = (column.values for column in self.index.members[name])
-        among = self.visible[rows] & ~self.outdated[rows]
+        shown = self.visible[rows]
+        current = shown & ~self.outdated[rows]
         # Small talk and replies fit below zero, and are quoted only for want of anything else.
-        statements = among & (fits > 0)
-        chosen = rows[best(fits, statements if statements.any() else among, 3 * _SUMMARY_ITEMS)]
-        quotes = list(dict.fromkeys(self._quote(row, _SUMMARY_ITEM_TOKENS) for row in chosen))
-        return "\n".join(quotes[:_SUMMARY_ITEMS])
+        among = next((mask for mask in (current & (fits > 0), current) if mask.any()), shown)
+        quotes: dict[str, None] = {}
+        for row in rows[best(fits, among, 3 * _SUMMARY_ITEMS)]:
+            quotes[self._quote(row, _SUMMARY_ITEM_TOKENS)] = None
+            if len(quotes) == _SUMMARY_ITEMS:
+                break
+        return "\n".join(quotes)
 
     def resource(self, row: int) -> Result:
         """Describe the resource of the item in `row`, with an excerpt around that item."""

@@ -334,3 +334,10 @@ def test_one_malformed_fact_does_not_cost_the_others(make):
     service, _ = make(extract={"facts": [{"text": None}, 7, "User keeps bees"]})
     assert "2 of" in service.memorize_sync("I keep bees", user=ANA)["warnings"][0]
     assert current(service) == ["User keeps bees"]
+
+
+def test_a_category_of_only_outdated_messages_still_has_a_summary(make):
+    service, _ = make({"categories": [{"name": "goals"}, {"name": "river"}]})
+    service.memorize_sync("river [home is Porto]", user=ANA, at="2024-01-01")
+    service.memorize_sync("goals [home is Oslo]", user=ANA)
+    assert service.list_categories(ANA)[1]["summary"] == "user: river [home is Porto] (outdated)"

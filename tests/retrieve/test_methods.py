@@ -35,7 +35,8 @@ def ranked_by(make_service):
 
 def test_the_model_reads_a_small_layer_whole_and_unknown_ids_are_dropped(ranked_by):
     service, llm = ranked_by({"rank": choose("Oslo")})
-    (item,) = service.retrieve_sync("family abroad", ANA, method="llm")["items"]
+    (item,) = service.retrieve_sync("family abroad", ANA, method="llm", explain=True)["items"]
+    assert sum(item["signals"].values()) == pytest.approx(item["score"])
     assert (item["summary"], item["reason"]) == (NOTES[1], "mentions Oslo")
     assert len(llm.calls[0].data["candidates"]) == 3
 
