@@ -1,5 +1,7 @@
 """The `demo` command: the main job, on a small made-up conversation."""
 
+import warnings
+
 import click
 
 from langchain_memu.cli.common import say, say_results
@@ -30,6 +32,8 @@ def demo(path: str | None) -> None:
     """Store a sample conversation and ask questions about it. No key is needed."""
     from langchain_memu.service import MemoryService
 
+    # The sample has Chinese in it on purpose, to show that keywords find it.
+    warnings.filterwarnings("ignore", "This text is mostly not English")
     user, stranger = {"user_id": "demo"}, {"user_id": "stranger"}
     with MemoryService(path) as service:
         for at, messages in _CONVERSATIONS.items():

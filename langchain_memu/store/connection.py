@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from chromadb.api import ServerAPI
@@ -22,6 +22,11 @@ _CONCURRENT_REQUESTS = 10
 # A server takes 40 MiB a request, and a row with a vector of 4,096 numbers comes to 40 kB.
 _SERVER_BATCH = 800
 _SERVER_TIMEOUT_SECONDS = 120
+_READS = ("read", "search")
+
+
+def _nothing() -> None:
+    pass
 
 
 class Connection:
@@ -36,8 +41,9 @@ class Connection:
         self._pid = os.getpid()
         self._gate = Gate(_CONCURRENT_REQUESTS)
         self._closed = False
+        self._health: Literal["sound", "failed", "stopped"] = "sound"
         self._directory: Directory | None = None
-        self._release_client: Callable[[], None] = lambda: None
+        self._release_client: Callable[[], None] = _nothing
         self.place = str(config.path or ("the server" if self.has_other_writers else "memory"))
         try:
             with self._translated("open"):
@@ -50,9 +56,16 @@ class Connection:
     def request(self, action: str) -> Iterator[Collection]:
         """Lend the collection, turning any failure into a `StoreError` that names `action`."""
         self.check_usable()
-        with self._gate.shared(), self._translated(action):
-            self.check_usable()
-            yield self._collection
+        if self._health == "stopped" or (self._health == "failed" and action not in _READS):
+            self._restart()
+        try:
+            with self._gate.shared(), self._translated(action):
+                self.check_usable()
+                yield self._collection
+        except StoreError:
+            if self._directory and self._health == "sound":
+                self._health = "failed"
+            raise
 
     def check_usable(self) -> None:
         """Raise if the store was closed, or belongs to the process this one was forked from."""
@@ -92,6 +105,21 @@ class Connection:
                 self._release_client()
                 if self._directory:
                     self._directory.release()
+
+    def _restart(self) -> None:
+        """Reopen a directory's Chroma, which after a failed write may keep SQLite locked.
+
+        Its next write would hang. Reads still work, and opening needs room, so they do not wait.
+        """
+        with self._gate.alone(), self._translated("reopen"):
+            self.check_usable()
+            if self._directory and self._health != "sound":
+                stop, self._release_client, self._health = self._release_client, _nothing, "stopped"
+                stop()
+                self._collection, _, self._release_client = embedded.start(
+                    self._directory.data, self._name, self._metadata
+                )
+                self._health = "sound"
 
     def _open(self, config: StoreConfig) -> None:
         if config.client is not None:

@@ -9,7 +9,7 @@ from tests.store.clients import Watched, on_server
 
 @pytest.fixture(scope="session")
 def chroma():
-    with chromadb.EphemeralClient(chromadb.Settings(anonymized_telemetry=False)) as client:
+    with chromadb.EphemeralClient() as client:
         yield client
 
 
