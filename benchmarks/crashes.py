@@ -20,7 +20,7 @@ from itertools import count
 from pathlib import Path
 
 from langchain_memu import ALL_SCOPES, MemoryService
-from langchain_memu.store import embedded
+from langchain_memu.store.chroma import embedded
 from langchain_memu.testing import HashingEmbeddings
 
 Say = Callable[[str], object]

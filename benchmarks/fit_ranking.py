@@ -14,12 +14,12 @@ import numpy as np
 from benchmarks import corpora
 from benchmarks.embedders import VECTORS, Recorded
 from langchain_memu import MemoryService
+from langchain_memu.domain.scope import Filter
 from langchain_memu.ranking import relevance
 from langchain_memu.ranking.evidence import Evidence
 from langchain_memu.ranking.selection import best
 from langchain_memu.retrieve.scoring import read_evidence
-from langchain_memu.scope import Filter
-from langchain_memu.store.view import viewing
+from langchain_memu.store.index.view import viewing
 
 RIDGE = 1.0
 NEWTON_STEPS = 12

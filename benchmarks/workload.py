@@ -10,8 +10,8 @@ from benchmarks.bench import Bench
 from benchmarks.contenders import Contender, LangGraphStore
 from benchmarks.embedders import Recorded
 from benchmarks.workers import Worker
+from langchain_memu.domain.text import sentences
 from langchain_memu.evaluation import Session, Turn
-from langchain_memu.text import sentences
 
 SESSION_MESSAGES = 50
 _SENTENCES_A_MESSAGE = 3

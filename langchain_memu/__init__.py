@@ -4,7 +4,7 @@ from importlib import import_module as _import_module
 from importlib.util import find_spec as _find_spec
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from langchain_memu.errors import (
+from langchain_memu.domain.errors import (
     ConfigError,
     InputError,
     MemuError,
@@ -14,16 +14,16 @@ from langchain_memu.errors import (
 )
 
 if _TYPE_CHECKING:
-    from langchain_memu.config import UserConfig
-    from langchain_memu.integrations.memory import MemuMemory
-    from langchain_memu.integrations.middleware import MemuMiddleware
+    from langchain_memu.domain.config import UserConfig
+    from langchain_memu.domain.scope import ALL_SCOPES
+    from langchain_memu.integrations.agent.middleware import MemuMiddleware
+    from langchain_memu.integrations.agent.tools import create_memory_tools
+    from langchain_memu.integrations.chain.memory import MemuMemory
+    from langchain_memu.integrations.langgraph_store.store import MemuStore
     from langchain_memu.integrations.nodes import memorize_node, recall_node
     from langchain_memu.integrations.retriever import MemuRetriever
-    from langchain_memu.integrations.store import MemuStore
-    from langchain_memu.integrations.tools import create_memory_tools
     from langchain_memu.models.local import LocalEmbeddings
     from langchain_memu.retrieve.context import format_context
-    from langchain_memu.scope import ALL_SCOPES
     from langchain_memu.service import MemoryService, deep_retrieve
     from langchain_memu.smart_filter.manager import SmartMemoryManager
     from langchain_memu.smart_filter.mixin import AgentMemoryMixin
@@ -55,17 +55,17 @@ __all__ = [
 
 # Chroma, LangChain and LangGraph take seconds to import, so each name loads on first use.
 _HOMES = {
-    "ALL_SCOPES": "scope",
+    "ALL_SCOPES": "domain.scope",
     "AgentMemoryMixin": "smart_filter.mixin",
     "LocalEmbeddings": "models.local",
     "MemoryService": "service",
-    "MemuMemory": "integrations.memory",
-    "MemuMiddleware": "integrations.middleware",
+    "MemuMemory": "integrations.chain.memory",
+    "MemuMiddleware": "integrations.agent.middleware",
     "MemuRetriever": "integrations.retriever",
-    "MemuStore": "integrations.store",
+    "MemuStore": "integrations.langgraph_store.store",
     "SmartMemoryManager": "smart_filter.manager",
-    "UserConfig": "config",
-    "create_memory_tools": "integrations.tools",
+    "UserConfig": "domain.config",
+    "create_memory_tools": "integrations.agent.tools",
     "deep_retrieve": "service",
     "format_context": "retrieve.context",
     "memorize_node": "integrations.nodes",

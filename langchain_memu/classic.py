@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from pydantic import PrivateAttr
 
-from langchain_memu.errors import ScopeError
-from langchain_memu.integrations.memory import MemuMemory
-from langchain_memu.scope import Where
+from langchain_memu.domain.errors import ScopeError
+from langchain_memu.domain.scope import Where
+from langchain_memu.integrations.chain.memory import MemuMemory
 from langchain_memu.service import MemoryService
 
 try:

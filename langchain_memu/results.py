@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
 
 
 class Showable(dict[str, Any]):

@@ -1,6 +1,6 @@
 """What the graphs' nodes share, and how a node written once runs both sync and async.
 
-A node that needs the chat model is a generator: it yields an `Ask` and is sent the `Answer`.
+A node that needs the chat model is a generator: it yields an `ModelCall` and is sent the `Answer`.
 """
 
 import logging
@@ -14,16 +14,16 @@ from langchain_core.documents import BaseDocumentCompressor
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import run_in_executor
 
-from langchain_memu.config import MemorizeConfig, RetrieveConfig
-from langchain_memu.errors import StoreError
-from langchain_memu.models.chat import Answer, Ask, Chat, Reply
+from langchain_memu.domain.config import MemorizeConfig, RetrieveConfig
+from langchain_memu.domain.errors import StoreError
+from langchain_memu.domain.scope import ScopeRules
+from langchain_memu.domain.times import parse_time
+from langchain_memu.models.chat import Answer, Chat, ModelCall, Reply
 from langchain_memu.models.prompts import Prompts
-from langchain_memu.scope import ScopeRules
 from langchain_memu.store.store import Store
-from langchain_memu.times import parse_time
 
 T = TypeVar("T")
-Steps = Generator[Ask[Any], Answer[Any], T]
+Steps = Generator[ModelCall[Any], Answer[Any], T]
 Update = dict[str, Any]
 Ranker = Callable[[str, list[dict[str, Any]]], Iterable[Mapping[str, Any] | str]]
 Judge = Callable[[str, dict[str, Any]], bool | str | None]
@@ -89,14 +89,14 @@ class Runtime:
 
 
 @dataclass
-class Meter:
+class UsageTracker:
     """Counts a node's model calls, and notes those that came to nothing."""
 
     calls: int = 0
     tokens: int = 0
     warnings: list[str] = field(default_factory=list)
 
-    def ask(self, ask: Ask[Reply], otherwise: str) -> Steps[Reply | None]:
+    def ask(self, ask: ModelCall[Reply], otherwise: str) -> Steps[Reply | None]:
         """Put a question to the model. `otherwise` tells the user what happens if that fails."""
         answer = yield ask
         self.calls += 1
@@ -121,7 +121,7 @@ class Node(Runnable[Any, Update]):
         """Run the node to its end."""
         steps = self._steps(input)
         step = _advance(steps, None)
-        while isinstance(step, Ask):
+        while isinstance(step, ModelCall):
             step = _advance(steps, self._chat.answer(step, config or {}))
         return step
 
@@ -131,7 +131,7 @@ class Node(Runnable[Any, Update]):
         """Run the node to its end without blocking the event loop."""
         steps = self._steps(input)
         step = await run_in_executor(None, _advance, steps, None)
-        while isinstance(step, Ask):
+        while isinstance(step, ModelCall):
             answer = await self._chat.aanswer(step, config or {})
             step = await run_in_executor(None, _advance, steps, answer)
         return step
@@ -146,7 +146,7 @@ class Node(Runnable[Any, Update]):
         return self._runtime.chat
 
 
-def _advance(steps: Steps[Update], answer: Any) -> Ask[Any] | Update:
+def _advance(steps: Steps[Update], answer: Any) -> ModelCall[Any] | Update:
     try:
         return steps.send(answer)
     except StopIteration as finished:

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Self
 
 from langchain_memu.backup import transfer
-from langchain_memu.config import (
+from langchain_memu.domain.config import (
     Given,
     MemorizeConfig,
     Profiles,
@@ -19,8 +19,10 @@ from langchain_memu.config import (
     parse_settings,
     parse_zone,
 )
-from langchain_memu.errors import ConfigError
-from langchain_memu.memorize.forget import forget
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.scope import ScopeRules
+from langchain_memu.engine import Engine, EngineOwner
+from langchain_memu.forget.forget import forget
 from langchain_memu.memorize.graph import build_memorize_graph
 from langchain_memu.memorize.state import Arguments
 from langchain_memu.memorize.update import update_item
@@ -33,7 +35,6 @@ from langchain_memu.retrieve.hooks import check_hook
 from langchain_memu.retrieve.rerank import check_reranker
 from langchain_memu.retrieve.state import check_method
 from langchain_memu.runtime import Judge, Ranker, Runtime, report
-from langchain_memu.scope import ScopeRules
 from langchain_memu.store.store import Store
 
 if TYPE_CHECKING:
@@ -43,15 +44,15 @@ if TYPE_CHECKING:
     from langchain_core.runnables import RunnableConfig
 
     from langchain_memu.backup.files import File
+    from langchain_memu.domain.messages import Messages
+    from langchain_memu.domain.records import Modality
+    from langchain_memu.domain.scope import Where
+    from langchain_memu.domain.times import Moment
     from langchain_memu.graphs import Graph
     from langchain_memu.integrations.retriever import MemuRetriever
-    from langchain_memu.messages import Messages
-    from langchain_memu.records import Modality
-    from langchain_memu.scope import Where
-    from langchain_memu.times import Moment
 
 
-class MemoryService:
+class MemoryService(EngineOwner):
     """Long-term memory for many users. It is safe to share between threads and tasks.
 
     Args:
@@ -119,6 +120,7 @@ class MemoryService:
         runtime.use(
             Store.open(database, build_embedder(embeddings, profiles), runtime.scopes.owner)
         )
+        self._engine = Engine(runtime)
         self._graph = build_retrieve_graph(runtime)
         self._writer = build_memorize_graph(runtime)
 

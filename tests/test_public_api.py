@@ -7,8 +7,8 @@ from importlib import import_module
 import click
 from pydantic import BaseModel
 
-from langchain_memu import config
 from langchain_memu.cli import main
+from langchain_memu.domain import config
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.server import create_app
 from tests.support import ROOT

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from langchain_memu.errors import InputError, StoreError
+from langchain_memu.domain.errors import InputError, StoreError
 
 File = str | os.PathLike[str] | IO[Any]
 

@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from langchain_memu.errors import InputError, explain
+from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.records import RECORD, searchable_texts
 from langchain_memu.models.embedder import Vectors
-from langchain_memu.records import RECORD, searchable_texts
-from langchain_memu.store.rows import Stored
+from langchain_memu.store.chroma.rows import Stored
 
 _FORMAT = "langchain-memu-export"
 _VERSION = 1

@@ -9,14 +9,14 @@ from tqdm.auto import tqdm
 
 from langchain_memu.backup.files import File, rereadable, write_all
 from langchain_memu.backup.lines import Header, read_lines, write_lines
-from langchain_memu.errors import InputError
-from langchain_memu.records import Entry, Forgotten, Record, searchable_texts
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.records import Entry, Forgotten, Record, searchable_texts
+from langchain_memu.domain.scope import Filter
 from langchain_memu.runtime import Runtime
-from langchain_memu.scope import Filter
-from langchain_memu.store.rows import Stored
-from langchain_memu.store.shelves import memory_shelf
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.chroma.table import batches
+from langchain_memu.store.partitions import memory_shelf
 from langchain_memu.store.store import Store
-from langchain_memu.store.table import batches
 
 _ID = re.compile("[0-9a-f]{32}")
 # Each record may be on a shelf of its own, and each shelf adds a row to the batch.

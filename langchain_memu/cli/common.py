@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from langchain_memu.errors import MemuError
-from langchain_memu.text import printable
+from langchain_memu.domain.errors import MemuError
+from langchain_memu.domain.text import printable
 
 Command = Callable[..., None]
 

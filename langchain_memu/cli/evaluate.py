@@ -13,7 +13,7 @@ import click
 
 from langchain_memu import __version__
 from langchain_memu.cli.common import json_option, say, say_json, warn
-from langchain_memu.text import printable
+from langchain_memu.domain.text import printable
 
 _COUNT = click.IntRange(min=1)
 _FILE = click.Path(dir_okay=False, path_type=Path)

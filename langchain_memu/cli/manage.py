@@ -14,8 +14,8 @@ from langchain_memu.cli.common import (
     with_scope,
     with_service,
 )
-from langchain_memu.errors import InputError
-from langchain_memu.text import printable
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.text import printable
 
 if TYPE_CHECKING:
     from langchain_memu.service import MemoryService

@@ -17,7 +17,7 @@ from langchain_memu.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from langchain_memu.records import Modality
+    from langchain_memu.domain.records import Modality
     from langchain_memu.service import MemoryService
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @with_service()
 def export(service: MemoryService, file: str, user: str | None, everyone: bool) -> None:
     """Write memory to FILE as JSON Lines."""
-    from langchain_memu.scope import ALL_SCOPES
+    from langchain_memu.domain.scope import ALL_SCOPES
 
     if everyone == (user is not None):
         raise click.UsageError("Give either --user or --all.")

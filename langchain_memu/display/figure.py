@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Element, tostring
 
-from langchain_memu.errors import InputError
-from langchain_memu.text import printable
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.text import printable
 
 _NOT_XML = re.compile("[\ufffe\uffff]")
 

@@ -9,7 +9,7 @@ from typing import Any
 from langchain_memu.display.canvas import Canvas
 from langchain_memu.display.figure import Figure, counted
 from langchain_memu.display.inputs import Stage, Traced, parse
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
 
 Point = tuple[float, float]
 _START, _END = "__start__", "__end__"

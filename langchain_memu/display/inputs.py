@@ -4,7 +4,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
-from langchain_memu.errors import InputError, explain
+from langchain_memu.domain.errors import InputError, explain
 
 T = TypeVar("T")
 Number = Annotated[float, Field(allow_inf_nan=False)]

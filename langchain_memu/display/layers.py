@@ -7,8 +7,8 @@ from xml.etree.ElementTree import Element
 from langchain_memu.display.figure import Figure, element, one_line
 from langchain_memu.display.inputs import Item, Layers, Ranked, Resource, parse
 from langchain_memu.display.timeline import cost
-from langchain_memu.errors import InputError
-from langchain_memu.text import clip
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.text import clip
 
 _USAGE = (
     "show_layers takes the dict from retrieve or memorize, or a dict with a list of categories, "

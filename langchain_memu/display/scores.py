@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from langchain_memu.display.canvas import MARGIN, Canvas, series_colour, text_width
 from langchain_memu.display.figure import Figure
 from langchain_memu.display.inputs import Item, Layers, Pair, parse
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
 
 _USAGE = "show_scores takes the dict from retrieve, or the list from the smart filter"
 # Two dozen signals are too many colours to tell apart.

@@ -7,11 +7,11 @@ from datetime import datetime
 
 from langchain_core.language_models import BaseChatModel
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.text import count_tokens
 from langchain_memu.evaluation.clients import BaseLLMClient, check_client
 from langchain_memu.evaluation.memory import BaseMemory, check_memory, feed
 from langchain_memu.evaluation.samples import Sample
-from langchain_memu.text import count_tokens
 
 _INSTRUCTIONS = (
     "Answer the question from the past conversation given as context, in a few words and in the "

@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections import Counter
 
-from langchain_memu.text import CJK
+from langchain_memu.domain.text import CJK
 
 _TOKEN = re.compile(rf"[{CJK}]|[^\s{CJK}]+")
 _ARTICLES = frozenset(["a", "an", "the"])

@@ -6,12 +6,12 @@ from uuid import uuid4
 from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.text import count_tokens
 from langchain_memu.evaluation.checks import MOST_TOKENS, check_count
 from langchain_memu.evaluation.memory import BaseMemory, BufferedMemory
 from langchain_memu.evaluation.samples import Session, Turn
 from langchain_memu.models.embedder import Embedder
-from langchain_memu.text import count_tokens
 
 
 class NullMemory(BaseMemory):

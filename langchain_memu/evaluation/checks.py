@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter
 
-from langchain_memu import limits
-from langchain_memu.errors import ConfigError, InputError
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.evaluation.fields import Text, checked, require_unique
 from langchain_memu.evaluation.samples import Sample
 

@@ -6,13 +6,13 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from langchain_memu.config import Profiles, parse_settings
-from langchain_memu.errors import ConfigError, ModelError
+from langchain_memu.domain.config import Profiles, parse_settings
+from langchain_memu.domain.errors import ConfigError, ModelError
+from langchain_memu.domain.text import digest
 from langchain_memu.evaluation.names import Named
-from langchain_memu.models.chat import Ask, Chat
+from langchain_memu.models.chat import Chat, ModelCall
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.models.profiles import build_chat
-from langchain_memu.text import digest
 
 DEFAULT_MODEL = "gpt-4o-mini"
 
@@ -36,7 +36,7 @@ class BaseLLMClient(Named, ABC):
     def chat(self, messages: list[dict[str, str]]) -> str:
         """Return the reply to a list of `{"role": ..., "content": ...}` messages."""
 
-    def _ask(self, ask: Ask[Any]) -> str:
+    def _ask(self, ask: ModelCall[Any]) -> str:
         system, user = ask.messages()
         return self.chat(
             [{"role": "system", "content": system.text}, {"role": "user", "content": user.text}]
@@ -53,7 +53,7 @@ class _LangChainClient(BaseLLMClient):
     def chat(self, messages: list[dict[str, str]]) -> str:
         return self._invoke(input=messages)
 
-    def _ask(self, ask: Ask[Any]) -> str:
+    def _ask(self, ask: ModelCall[Any]) -> str:
         return self._invoke(**self._chat._call(ask, {}))
 
     def _invoke(self, **call: Any) -> str:

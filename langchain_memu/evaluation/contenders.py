@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 from typing import Any
 from uuid import uuid4
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
 from langchain_memu.evaluation.baselines import FullContextMemory, NullMemory, RetrieverMemory
 from langchain_memu.evaluation.memory import BaseMemory, check_memory
 from langchain_memu.evaluation.service_memory import ServiceMemory

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from langchain_memu.errors import ConfigError, InputError
+from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.evaluation import locomo, longmemeval
 from langchain_memu.evaluation.download import cache_folder, downloading
 from langchain_memu.evaluation.fields import require_unique

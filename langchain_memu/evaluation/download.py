@@ -10,8 +10,8 @@ from urllib.request import urlopen
 
 from tqdm.auto import tqdm
 
-from langchain_memu import limits
-from langchain_memu.errors import InputError
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError
 
 _TIMEOUT_SECONDS = 30
 _CHUNK_BYTES = 2**20

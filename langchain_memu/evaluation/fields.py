@@ -7,8 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, TypeAdapter, ValidationError
 
-from langchain_memu.errors import InputError, explain
-from langchain_memu.text import well_formed
+from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.text import well_formed
 
 T = TypeVar("T")
 

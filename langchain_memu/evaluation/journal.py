@@ -6,7 +6,7 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
 
 _START = b'{"key": "'
 

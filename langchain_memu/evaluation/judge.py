@@ -8,14 +8,14 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import BaseModel
 from tqdm.auto import tqdm
 
+from langchain_memu.domain.text import digest
 from langchain_memu.evaluation.answers import only_declines, tokens, without_thoughts
 from langchain_memu.evaluation.checks import check_count, check_results
 from langchain_memu.evaluation.clients import BaseLLMClient, check_client
 from langchain_memu.evaluation.journal import Journal
 from langchain_memu.evaluation.workers import MOST_THREADS, failure, run_each
-from langchain_memu.models.chat import Ask
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import parse_reply
-from langchain_memu.text import digest
 
 _ANSWERABLE = """\
 You grade an answer to a question about a past conversation, against a reference answer.
@@ -78,11 +78,13 @@ def batch_judge(
     check_count(concurrency, "concurrency", MOST_THREADS)
     journal, problems = Journal(cache), {}
     asks = [_ask(result) for result in results]
-    keys = [digest(judge.name, a.instructions, a.data) if isinstance(a, Ask) else "" for a in asks]
+    keys = [
+        digest(judge.name, a.instructions, a.data) if isinstance(a, ModelCall) else "" for a in asks
+    ]
     todo = {
         key: ask
         for key, ask in zip(keys, asks, strict=True)
-        if isinstance(ask, Ask) and journal.get(key) is None
+        if isinstance(ask, ModelCall) and journal.get(key) is None
     }
 
     def grade(key: str) -> None:
@@ -110,7 +112,7 @@ def batch_judge(
     ]
 
 
-def _ask(result: Mapping[str, Any]) -> Ask[_Grade] | bool:
+def _ask(result: Mapping[str, Any]) -> ModelCall[_Grade] | bool:
     """Return the request for a result, or its grade if that needs no model."""
     answer, unanswerable = result["prediction"], result.get("unanswerable")
     if result.get("error") or not answer.strip():
@@ -118,7 +120,7 @@ def _ask(result: Mapping[str, Any]) -> Ask[_Grade] | bool:
     if unanswerable and only_declines(answer):
         return True
     data = {"question": result["question"], "reference": result["ground_truth"], "answer": answer}
-    return Ask("judge", _UNANSWERABLE if unanswerable else _ANSWERABLE, data, _Grade)
+    return ModelCall("judge", _UNANSWERABLE if unanswerable else _ANSWERABLE, data, _Grade)
 
 
 def _parsed(reply: str) -> bool | None:

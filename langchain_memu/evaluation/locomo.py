@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.times import parse_time
 from langchain_memu.evaluation.fields import Filled, Text, checked, require_unique
 from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
-from langchain_memu.times import parse_time
 
 _TYPES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
 _NOT_KNOWN = "Not mentioned in the conversation."

@@ -7,11 +7,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, TypeAdapter
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import ROLES, Role
+from langchain_memu.domain.times import parse_time
 from langchain_memu.evaluation.fields import Filled, Text, checked
 from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
-from langchain_memu.messages import ROLES, Role
-from langchain_memu.times import parse_time
 
 _WEEKDAY = re.compile(r"\(\w+\)")
 

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from datetime import datetime
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
 from langchain_memu.evaluation.names import Named
 from langchain_memu.evaluation.samples import Sample, Session, Turn
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
 from langchain_memu.evaluation.answers import declines, token_f1
 from langchain_memu.evaluation.checks import check_results
 

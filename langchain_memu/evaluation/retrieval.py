@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from tqdm.auto import tqdm
 
-from langchain_memu.errors import ConfigError, InputError
+from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.evaluation.checks import check_count, check_samples
 from langchain_memu.evaluation.memory import BaseMemory, check_memory, feed
 from langchain_memu.evaluation.metrics import Row, by_type, percentiles

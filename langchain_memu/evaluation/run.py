@@ -8,14 +8,14 @@ from typing import TypedDict
 
 from tqdm.auto import tqdm
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.evaluation.agent import USAGE, BaseAgent, Usage
 from langchain_memu.evaluation.answers import without_thoughts
 from langchain_memu.evaluation.checks import check_count, check_samples
 from langchain_memu.evaluation.journal import Journal
 from langchain_memu.evaluation.samples import QAPair, Sample
 from langchain_memu.evaluation.workers import MOST_THREADS, failure, run_each, warn_if_all_failed
-from langchain_memu.text import digest, well_formed
 
 
 class Result(TypedDict):

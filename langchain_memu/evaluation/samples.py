@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from langchain_memu.messages import Role
+from langchain_memu.domain.messages import Role
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,9 @@ from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.text import digest
+from langchain_memu.domain.times import parse_time
 from langchain_memu.evaluation.checks import MOST_TOKENS, check_count
 from langchain_memu.evaluation.clients import model_name
 from langchain_memu.evaluation.memory import BufferedMemory
@@ -15,8 +17,6 @@ from langchain_memu.retrieve.context import format_context
 from langchain_memu.retrieve.state import check_method
 from langchain_memu.runtime import report
 from langchain_memu.service import MemoryService
-from langchain_memu.text import digest
-from langchain_memu.times import parse_time
 
 
 class ServiceMemory(BufferedMemory):

@@ -6,7 +6,7 @@ from contextvars import copy_context
 from threading import Event
 from typing import TypeVar
 
-from langchain_memu.errors import ConfigError, MemuError
+from langchain_memu.domain.errors import ConfigError, MemuError
 from langchain_memu.evaluation.clients import RefusedError
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.runtime import report

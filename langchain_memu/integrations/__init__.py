@@ -1,1 +1,1 @@
-"""Thin doors from LangChain and LangGraph onto the service."""
+"""Adapters from LangChain and LangGraph to the engine."""

@@ -8,9 +8,9 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
+from langchain_memu.domain.scope import mask
 from langchain_memu.integrations.scoping import RunScope
 from langchain_memu.runtime import report
-from langchain_memu.scope import mask
 from langchain_memu.service import MemoryService
 
 

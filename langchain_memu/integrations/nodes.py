@@ -5,12 +5,12 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
-from langchain_memu.errors import InputError
-from langchain_memu.integrations.door import MAX_TOKENS, Call, Door
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.scope import Where
 from langchain_memu.integrations.repeats import storable_replies
 from langchain_memu.integrations.scoping import RunScope
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, PreparedCall, TurnMemory
 from langchain_memu.integrations.turns import Turn, said_in
-from langchain_memu.scope import Where
 from langchain_memu.service import MemoryService
 
 
@@ -31,9 +31,9 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    door = Door(service, where, max_tokens, options)
+    door = TurnMemory(service, where, max_tokens, options)
 
-    def prepare(scope: RunScope, turn: Turn) -> Call[dict[str, str]]:
+    def prepare(scope: RunScope, turn: Turn) -> PreparedCall[dict[str, str]]:
         return door.recall(
             scope,
             said_in(turn.earlier),
@@ -52,18 +52,18 @@ def memorize_node(service: MemoryService, where: Where | None = None) -> Runnabl
     Example:
         builder.add_node("memorize", memorize_node(service)).add_edge("reply", "memorize")
     """
-    door = Door(service, where)
+    door = TurnMemory(service, where)
 
-    def prepare(scope: RunScope, turn: Turn) -> Call[None]:
+    def prepare(scope: RunScope, turn: Turn) -> PreparedCall[None]:
         return door.save(scope, [] if turn.forgets else turn.asked + storable_replies(turn))
 
     return _node("memorize", door, prepare)
 
 
 def _node(
-    name: str, door: Door, prepare: Callable[[RunScope, Turn], Call[Any]]
+    name: str, door: TurnMemory, prepare: Callable[[RunScope, Turn], PreparedCall[Any]]
 ) -> Runnable[Any, Any]:
-    def call(state: Any, config: RunnableConfig) -> Call[Any]:
+    def call(state: Any, config: RunnableConfig) -> PreparedCall[Any]:
         is_dict = isinstance(state, Mapping)
         messages = state.get("messages") if is_dict else getattr(state, "messages", None)
         if messages is None:

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 
 from langchain_core.messages import BaseMessage
 
+from langchain_memu.forget.echoes import repeats
 from langchain_memu.integrations.turns import SEARCH_TOOL, Said, Turn, forget_calls
-from langchain_memu.memorize.echoes import repeats
 
 _FOUND = re.compile(
     r'^- (\w+): ("(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*")$', re.MULTILINE

@@ -11,7 +11,7 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableConfig
 from pydantic import ConfigDict, Field, ValidationError
 
-from langchain_memu.errors import ConfigError, ScopeError, explain
+from langchain_memu.domain.errors import ConfigError, ScopeError, explain
 from langchain_memu.integrations.scoping import run_scope
 from langchain_memu.retrieve.context import as_document
 from langchain_memu.runtime import report

@@ -6,8 +6,8 @@ from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
 
-from langchain_memu.errors import ConfigError
-from langchain_memu.scope import Where
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.scope import Where
 from langchain_memu.service import MemoryService
 
 # Where LangGraph keeps a run's `Runtime`. `get_runtime()` would read the enclosing run's.

@@ -8,8 +8,8 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 
-from langchain_memu.errors import InputError
-from langchain_memu.messages import ROLES, Role
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import ROLES, Role
 
 FORGET_TOOL = "forget_memory"
 SEARCH_TOOL = "search_memory"

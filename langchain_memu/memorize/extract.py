@@ -7,15 +7,15 @@ from typing import Annotated, Any, get_args
 
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
+from langchain_memu.domain.records import FactType, Item
+from langchain_memu.domain.text import digest
 from langchain_memu.memorize.categories import embedded
 from langchain_memu.memorize.grounding import Grounds, grounds
 from langchain_memu.memorize.state import Piece, State
-from langchain_memu.models.chat import Ask
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.ranking.dates import Period, periods
-from langchain_memu.records import FactType, Item
-from langchain_memu.runtime import Meter, Runtime, Steps, Update
-from langchain_memu.text import digest
+from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
 
 RETRY = "The messages are stored; repeat the call to add their facts."
 
@@ -59,25 +59,27 @@ def has_window_left(state: State) -> bool:
 
 def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Find the facts in the next window, and embed them."""
-    window, meter, config = state["windows"][state["done"]], Meter(), runtime.memorize_config
+    window, usage, config = state["windows"][state["done"]], UsageTracker(), runtime.memorize_config
     data = {
         "memory_types": config.memory_types,
         "categories": {category.name: category.description for category in config.categories},
         "messages": list(_shown(window)),
     }
-    reply = yield from meter.ask(Ask("extract", runtime.prompts.extract, data, Extraction), RETRY)
+    reply = yield from usage.ask(
+        ModelCall("extract", runtime.prompts.extract, data, Extraction), RETRY
+    )
     if reply is None:
-        return {"facts": None, "warnings": meter.warnings}
+        return {"facts": None, "warnings": usage.warnings}
     items = []
     for fact in reply.facts[:_MOST_FACTS]:
         cited = [place for place in range(len(window)) if str(place + 1) in fact.sources]
         if found := grounds(fact.text, cited, window):
             items.append(_as_item(runtime, fact, found))
     if dropped := len(reply.facts) - len(items):
-        meter.warnings.append(f"{dropped} of the model's facts were left out as unsupported.")
+        usage.warnings.append(f"{dropped} of the model's facts were left out as unsupported.")
     wanted = {item.id: item for item in items if item.memory_type in config.memory_types}
     facts = embedded(runtime, sorted(wanted.values(), key=lambda item: item.position))
-    return {"facts": facts, "warnings": meter.warnings}
+    return {"facts": facts, "warnings": usage.warnings}
 
 
 def _shown(window: list[Piece]) -> Iterator[dict[str, Any]]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from langchain_memu.memorize.echoes import telling_words
+from langchain_memu.forget.echoes import content_words
 from langchain_memu.memorize.state import Piece
 from langchain_memu.ranking.cues import split_questions
 from langchain_memu.ranking.terms import terms
@@ -25,7 +25,7 @@ def grounds(text: str, cited: Sequence[int], window: list[Piece]) -> Grounds | N
     from the assistant's statements alone. A question must hold most of it: "What do I like?"
     says nothing of tea.
     """
-    words = telling_words(text)
+    words = content_words(text)
 
     def shared(*texts: str) -> set[str]:
         return words.intersection(terms(" ".join(texts)))

@@ -4,16 +4,16 @@ from dataclasses import replace
 
 from pydantic import BaseModel, Field
 
-from langchain_memu.errors import ConfigError, InputError, ModelError
+from langchain_memu.domain.errors import ConfigError, InputError, ModelError
+from langchain_memu.domain.messages import Message, parse_name
+from langchain_memu.domain.records import Item
+from langchain_memu.domain.scope import Filter, Scope
+from langchain_memu.domain.times import parse_time
 from langchain_memu.memorize.state import State
-from langchain_memu.messages import Message, parse_name
-from langchain_memu.models.chat import Ask
-from langchain_memu.records import Item
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.runtime import Runtime, Steps, Update
-from langchain_memu.scope import Filter, Scope
 from langchain_memu.sources.reading import read_sources
 from langchain_memu.sources.source import Source
-from langchain_memu.times import parse_time
 
 
 class Description(BaseModel):
@@ -47,7 +47,7 @@ def _described(runtime: Runtime, scope: Scope, source: Source) -> Steps[Source]:
             return replace(source, messages=[Message("user", item.text, id="description")])
     if runtime.chat is None:
         raise ConfigError("An image needs a chat model that can see it. Pass one as llm=...")
-    answer = yield Ask("describe", runtime.prompts.describe, {}, Description, source.image)
+    answer = yield ModelCall("describe", runtime.prompts.describe, {}, Description, source.image)
     if answer.reply is None:
         raise ModelError(
             f"The model could not describe {source.url}: {answer.problem}. Check that it takes "

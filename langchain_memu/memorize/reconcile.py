@@ -8,20 +8,20 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from langchain_memu.memorize.derived import Fallout
+from langchain_memu.domain.records import Item
+from langchain_memu.domain.scope import Filter, across_sessions
+from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.memorize.extract import RETRY
 from langchain_memu.memorize.state import Piece, State
-from langchain_memu.models.chat import Ask
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.ranking import signals
 from langchain_memu.ranking.selection import best
-from langchain_memu.records import Item
-from langchain_memu.runtime import Meter, Runtime, Steps, Update
-from langchain_memu.scope import Filter, across_sessions
-from langchain_memu.store.facts import Facts, when
-from langchain_memu.store.index import Index
-from langchain_memu.store.rows import Stored
-from langchain_memu.store.view import viewing
+from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.facts import Facts, when
+from langchain_memu.store.index.index import Index
+from langchain_memu.store.index.view import viewing
 
 _FEWEST_SHOWN = 30
 _SHOWN_PER_FACT = 4
@@ -46,8 +46,8 @@ class Decisions(BaseModel):
 
 def reconcile_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Store the window's facts, and mark its messages as read, in one write."""
-    done, facts, meter = state["done"], state["facts"], Meter()
-    failure = {"done": done + 1, "failed": [*state["failed"], done], "warnings": meter.warnings}
+    done, facts, usage = state["done"], state["facts"], UsageTracker()
+    failure = {"done": done + 1, "failed": [*state["failed"], done], "warnings": usage.warnings}
     if facts is None:
         return failure
     new = [fact for fact, _ in facts if isinstance(fact, Item)]
@@ -56,7 +56,7 @@ def reconcile_facts(runtime: Runtime, state: State) -> Steps[Update]:
     for attempts_left in reversed(range(_ATTEMPTS)):
         labels = {f"k{n}": fact for n, fact in enumerate(known, 1)}
         labels |= {f"n{n}": fact for n, fact in enumerate(new, 1)}
-        decisions = yield from _decide(runtime, meter, index, labels, len(new))
+        decisions = yield from _decide(runtime, usage, index, labels, len(new))
         if decisions is None:
             return failure
         with runtime.store.writing(state["scope"]):
@@ -91,15 +91,15 @@ def _related(runtime: Runtime, state: State, facts: list[Stored]) -> tuple[Index
 
 
 def _decide(
-    runtime: Runtime, meter: Meter, index: Index, labels: dict[str, Item], new_count: int
+    runtime: Runtime, usage: UsageTracker, index: Index, labels: dict[str, Item], new_count: int
 ) -> Steps[dict[str, Decision] | None]:
     with index.lock:
         all_repeat = all(index.facts.twin(f) for label, f in labels.items() if label[0] == "n")
     if not new_count or len(labels) == 1 or all_repeat:
         return {}
     data = {"known": list(_shown(labels, "k")), "new": list(_shown(labels, "n"))}
-    reply = yield from meter.ask(
-        Ask("reconcile", runtime.prompts.reconcile, data, Decisions), RETRY
+    reply = yield from usage.ask(
+        ModelCall("reconcile", runtime.prompts.reconcile, data, Decisions), RETRY
     )
     return None if reply is None else {decision.id: decision for decision in reply.decisions}
 
@@ -169,13 +169,13 @@ def _commit(
         facts = _linked(index.facts, labels, decisions)
         facts = [f for f in facts if f.id not in index.records and unread.issuperset(f.sources)]
         facts = [fact for fact in facts if unchanged.keys() >= set(fact.context)]
-        fallout = Fallout(index)
-        fallout.supersede(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
+        derived = DerivedRecords(index)
+        derived.supersede(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
     incomplete = {piece.item.id for number in state["failed"] for piece in state["windows"][number]}
     read = {piece.item.id for piece in window if piece.is_last} & unread - incomplete
     put = [Stored(fact, vectors[fact.id]) for fact in facts]
     store.commit(
-        put + store.revised({i: {"extracted": True} for i in read}) + fallout.put, fallout.delete
+        put + store.revised({i: {"extracted": True} for i in read}) + derived.put, derived.delete
     )
     return [fact.id for fact in facts]
 

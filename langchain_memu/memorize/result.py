@@ -1,9 +1,9 @@
 """The last node: describing what was stored."""
 
+from langchain_memu.domain.scope import Filter
 from langchain_memu.memorize.state import State
 from langchain_memu.runtime import Runtime, Update
-from langchain_memu.scope import Filter
-from langchain_memu.store.view import viewing
+from langchain_memu.store.index.view import viewing
 
 
 def build_result(runtime: Runtime, state: State) -> Update:

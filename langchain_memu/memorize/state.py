@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, NamedTuple, TypedDict
 
-from langchain_memu.records import Item
-from langchain_memu.scope import Scope
+from langchain_memu.domain.records import Item
+from langchain_memu.domain.scope import Scope
+from langchain_memu.domain.text import clip
 from langchain_memu.sources.source import Source
-from langchain_memu.store.rows import Stored
-from langchain_memu.store.view import Result
-from langchain_memu.text import clip
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.view import Result
 
 _CONTEXT_TOKENS = 300
 

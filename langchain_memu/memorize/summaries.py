@@ -5,16 +5,16 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from langchain_memu.memorize.derived import summaries_touched
+from langchain_memu.domain.records import Item, Record, Resource, Summary, Written
+from langchain_memu.domain.scope import Filter, across_sessions
+from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.forget.derived import summaries_touched
 from langchain_memu.memorize.state import State
-from langchain_memu.models.chat import Ask
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
-from langchain_memu.records import Item, Record, Resource, Summary, Written
-from langchain_memu.runtime import Meter, Runtime, Steps, Update
-from langchain_memu.scope import Filter, across_sessions
-from langchain_memu.store.rows import Stored
-from langchain_memu.store.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, viewing
-from langchain_memu.text import clip, count_tokens
+from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, viewing
 
 _PROMPT_TOKENS = 6000
 _DATE_TOKENS = 5
@@ -84,7 +84,7 @@ class _Job:
 
 def update_summaries(runtime: Runtime, state: State) -> Steps[Update]:
     """Update what is behind among the summaries and captions that the call's facts feed."""
-    meter, store = Meter(), runtime.store
+    usage, store = UsageTracker(), runtime.store
     scope, new = Filter.exactly(across_sessions(state["scope"])), set(state["written"])
     read = [*state["item_ids"], *(piece.item.id for w in state["windows"] for piece in w)]
     by_resource: dict[str, list[Item]] = {}
@@ -97,16 +97,16 @@ def update_summaries(runtime: Runtime, state: State) -> Steps[Update]:
             wanted = {**summaries_touched(view.index, facts), resource_id: None}
             budget = _PROMPT_TOKENS // len(wanted)
             jobs = [job for key in wanted if (job := _job(view, key, wanted[key], new, budget))]
-        if (reply := (yield from _ask(runtime, meter, jobs))) is None:
+        if (reply := (yield from _ask(runtime, usage, jobs))) is None:
             break
         done = [(job, record) for job in jobs if (record := job.record(reply))]
         if len(done) < len(jobs):
-            meter.warnings.append(f"The model left out some summaries. {_FALLBACK}")
+            usage.warnings.append(f"The model left out some summaries. {_FALLBACK}")
         with store.writing(state["scope"]):
             with viewing(store.index(scope, fact=True), scope) as view:
                 put = [Stored(record) for job, record in done if job.still_holds(view)]
             store.commit(put)
-    return {"warnings": meter.warnings}
+    return {"warnings": usage.warnings}
 
 
 def _job(view: View, key: str, category: str | None, new: set[str], budget: int) -> _Job | None:
@@ -130,11 +130,11 @@ def _job(view: View, key: str, category: str | None, new: set[str], budget: int)
     return _Job(key, category, stored, so_far, facts, len(every)) if facts or so_far else None
 
 
-def _ask(runtime: Runtime, meter: Meter, jobs: list[_Job]) -> Steps[Summaries | None]:
+def _ask(runtime: Runtime, usage: UsageTracker, jobs: list[_Job]) -> Steps[Summaries | None]:
     shown = {job.category: job.shown() for job in jobs if job.facts}
     if not shown:
         return Summaries(categories=[])
     data: dict[str, Any] = {"conversation": shown.pop(None)} if None in shown else {}
     data["categories"] = [{"name": name} | job for name, job in shown.items()]
-    ask = Ask("summarize", runtime.prompts.summarize, data, Summaries)
-    return (yield from meter.ask(ask, _FALLBACK))
+    ask = ModelCall("summarize", runtime.prompts.summarize, data, Summaries)
+    return (yield from usage.ask(ask, _FALLBACK))

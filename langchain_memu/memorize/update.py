@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from langchain_memu.errors import InputError, ScopeError
+from langchain_memu.domain.errors import InputError, ScopeError
+from langchain_memu.domain.messages import parse_message
+from langchain_memu.domain.records import Item
+from langchain_memu.domain.scope import ALL_SCOPES, Filter
+from langchain_memu.domain.text import digest
+from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.graphs import Graph
 from langchain_memu.memorize.categories import embedded
-from langchain_memu.memorize.derived import Fallout
-from langchain_memu.messages import parse_message
-from langchain_memu.records import Item
 from langchain_memu.runtime import Runtime, report
-from langchain_memu.scope import ALL_SCOPES, Filter
-from langchain_memu.store.view import Result, viewing
-from langchain_memu.text import digest
+from langchain_memu.store.index.view import Result, viewing
 
 
 def update_item(
@@ -32,16 +32,16 @@ def update_item(
     with store.writing(owned):
         with viewing(store.index(owner), scope) as view:
             item = _found(view.index.item(str(item_id)), scope, item_id)
-            tellings = view.tellings(view.index.rows[item.id])
+            mentions = view.mentions(view.index.rows[item.id])
             # Tellings outside the scope keep the old text, so these cannot stay the same claim.
             others = view.index.facts.find("claim", item.claim).values()
             is_split = not all(scope.admits(other.scope) for other in others)
             claim = digest("claim", item.id, message.text) if is_split else item.claim
-            fallout = Fallout.of_changing(view.index, tellings)
-        changed = [replace(t, text=message.text, categories={}, extracted=False) for t in tellings]
+            derived = DerivedRecords.of_changing(view.index, mentions)
+        changed = [replace(t, text=message.text, categories={}, extracted=False) for t in mentions]
         if not item.is_verbatim:
             changed = [replace(fact, corrected=True, claim=claim) for fact in changed]
-        store.commit(embedded(runtime, changed) + fallout.put, fallout.delete)
+        store.commit(embedded(runtime, changed) + derived.put, derived.delete)
         with viewing(store.index(owner, [item.resource_id]), scope) as view:
             updated = view.item(view.index.rows[item.id])
     if item.is_verbatim and runtime.extracts:

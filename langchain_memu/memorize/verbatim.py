@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import Message
+from langchain_memu.domain.records import Item, Mark, Resource
+from langchain_memu.domain.scope import Filter
+from langchain_memu.domain.text import digest
+from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.memorize.categories import embedded
-from langchain_memu.memorize.derived import Fallout
 from langchain_memu.memorize.overlap import overlaps
 from langchain_memu.memorize.state import State
-from langchain_memu.messages import Message
-from langchain_memu.records import Item, Mark, Resource
 from langchain_memu.runtime import Runtime, Update
-from langchain_memu.scope import Filter
 from langchain_memu.sources.source import Source
-from langchain_memu.store.index import Index
-from langchain_memu.store.rows import Stored
-from langchain_memu.text import digest
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.index import Index
 
 
 @dataclass
@@ -66,12 +66,12 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         with index.lock:
             for resource, source in zip(resources, sources, strict=True):
                 plan.add(index, resource, source, state["at"])
-            fallout = Fallout.of_changing(index, plan.edited)
-            fallout.supersede(plan.retold.values())
+            derived = DerivedRecords.of_changing(index, plan.edited)
+            derived.supersede(plan.retold.values())
         put = embedded(runtime, list(plan.fresh.values()), progress=state["arguments"].progress)
         put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
         put += embedded(runtime, list({fact.id: fact for fact in plan.retold.values()}.values()))
-        store.commit(put + fallout.put, fallout.delete)
+        store.commit(put + derived.put, derived.delete)
     warnings = []
     if plan.refused:
         warnings.append(

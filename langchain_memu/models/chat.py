@@ -11,10 +11,10 @@ from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import merge_configs
 from pydantic import BaseModel
 
-from langchain_memu.errors import ModelError
+from langchain_memu.domain.errors import ModelError
+from langchain_memu.domain.text import count_tokens
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.models.parsing import parse_reply
-from langchain_memu.text import count_tokens
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
@@ -29,7 +29,7 @@ _FRAME = (
 
 
 @dataclass(frozen=True)
-class Ask(Generic[Reply]):
+class ModelCall(Generic[Reply]):
     """One request to the chat model."""
 
     task: str
@@ -65,21 +65,21 @@ class Chat:
         self._model = model
         self._structured_output = structured_output
 
-    def answer(self, ask: Ask[Reply], config: RunnableConfig) -> Answer[Reply]:
+    def answer(self, ask: ModelCall[Reply], config: RunnableConfig) -> Answer[Reply]:
         """Call the model and wait."""
         try:
             return _read(ask, self._model.invoke(**self._call(ask, config)))
         except Exception as error:  # noqa: BLE001
             return self._failed(error)
 
-    async def aanswer(self, ask: Ask[Reply], config: RunnableConfig) -> Answer[Reply]:
+    async def aanswer(self, ask: ModelCall[Reply], config: RunnableConfig) -> Answer[Reply]:
         """Call the model without blocking the event loop."""
         try:
             return _read(ask, await self._model.ainvoke(**self._call(ask, config)))
         except Exception as error:  # noqa: BLE001
             return self._failed(error)
 
-    def _call(self, ask: Ask[Reply], config: RunnableConfig) -> dict[str, Any]:
+    def _call(self, ask: ModelCall[Reply], config: RunnableConfig) -> dict[str, Any]:
         # The tag keeps our tokens out of a host graph's message stream.
         ours: RunnableConfig = {"tags": ["nostream"], "metadata": {TASK_KEY: ask.task}}
         call: dict[str, Any] = {"input": ask.messages(), "config": merge_configs(config, ours)}
@@ -100,7 +100,7 @@ class Chat:
         return Answer(None, f"the call failed ({problem})")
 
 
-def _read(ask: Ask[Reply], message: object) -> Answer[Reply]:
+def _read(ask: ModelCall[Reply], message: object) -> Answer[Reply]:
     text = str(message.text if isinstance(message, BaseMessage) else message)
     usage = getattr(message, "usage_metadata", None) or {}
     tokens = usage.get("total_tokens") or count_tokens(

@@ -10,12 +10,12 @@ from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from langchain_memu.errors import ConfigError, MemuError, ModelError
+from langchain_memu.domain.errors import ConfigError, MemuError, ModelError
+from langchain_memu.domain.text import clip, windows
 from langchain_memu.models.calibration import Calibration
 from langchain_memu.models.failures import describe
 from langchain_memu.models.language import LanguageCheck
 from langchain_memu.models.local import LocalEmbeddings
-from langchain_memu.text import clip, windows
 
 Vectors = NDArray[np.float32]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pydantic import SecretStr
 
-from langchain_memu.text import clip, well_formed
+from langchain_memu.domain.text import clip, well_formed
 
 _REFUSALS = ("Authentication", "PermissionDenied", "Unauthenticated", "NoCredentials")
 _SHORTEST_KEY = 4

@@ -6,8 +6,8 @@ import threading
 import warnings
 from collections.abc import Sequence
 
+from langchain_memu.domain.text import CJK
 from langchain_memu.models.local import DEFAULT_MODEL
-from langchain_memu.text import CJK
 
 _SAMPLED_TEXTS = 50
 _SAMPLED_CHARS = 400

@@ -11,7 +11,7 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
-from langchain_memu.errors import ConfigError, ModelError
+from langchain_memu.domain.errors import ConfigError, ModelError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from langchain_memu.text import well_formed
+from langchain_memu.domain.text import well_formed
 
 Reply = TypeVar("Reply", bound=BaseModel)
 

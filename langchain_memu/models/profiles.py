@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.embeddings import Embeddings
 from pydantic import SecretStr
 
-from langchain_memu.config import Profile, Profiles
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.config import Profile, Profiles
+from langchain_memu.domain.errors import ConfigError
 from langchain_memu.models.chat import Chat
 from langchain_memu.models.embedder import Embedder
 from langchain_memu.models.local import LocalEmbeddings

@@ -3,7 +3,7 @@
 The reply's JSON schema is appended to each, and the data follows in a message of its own.
 """
 
-from langchain_memu.config import Settings
+from langchain_memu.domain.config import Settings
 
 ROUTE = """\
 You decide whether answering the last turn of a conversation needs the user's long-term memory.

@@ -7,10 +7,10 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from langchain_memu.domain.records import Item
 from langchain_memu.ranking.cues import Traits, mentioned_period, split_questions, traits
 from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
-from langchain_memu.records import Item
 
 Scores = NDArray[np.float32]
 Mask = NDArray[np.bool_]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from datetime import date
 from typing import NamedTuple
 
+from langchain_memu.domain.text import CJK, sentences
 from langchain_memu.ranking.dates import Period, periods
 from langchain_memu.ranking.speakers import named_speakers
 from langchain_memu.ranking.terms import normalise, terms
-from langchain_memu.text import CJK, sentences
 
 _SELF = re.compile(r"\b(?:i|my|me|we|our)\b|我")
 _TIME = re.compile(

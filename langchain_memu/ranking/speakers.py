@@ -2,8 +2,8 @@
 
 import re
 
+from langchain_memu.domain.text import CJK
 from langchain_memu.ranking.terms import normalise, terms
-from langchain_memu.text import CJK
 
 _CJK_NAME = re.compile(f"[{CJK}]+")
 _GREETING = re.compile(r"(?:hi|hey|hello|ok|okay|so|嗨|你好)?\W*")

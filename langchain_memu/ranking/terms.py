@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import Stemmer
 
-from langchain_memu.text import CJK
+from langchain_memu.domain.text import CJK
 
 # Thai, Lao, Burmese and Khmer are written without spaces, and a single letter means nothing.
 _UNSPACED = "\u0e01-\u0eff\u1000-\u109f\u1780-\u17ff"

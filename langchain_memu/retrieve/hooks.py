@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
 from langchain_memu.retrieve.rerank import rescored
 from langchain_memu.retrieve.stage import Run
-from langchain_memu.store.view import Result
+from langchain_memu.store.index.view import Result
 
 Hook = TypeVar("Hook")
 
@@ -37,7 +37,7 @@ def by_own_ranker(run: Run, items: list[Result]) -> list[Result]:
     given = {item["id"]: item for item in items}
     kept = [given[one] for one in dict.fromkeys(ids) if one in given]
     if unknown := len(set(ids)) - len(kept):
-        run.meter.warnings.append(f"The ranker named {unknown} unknown items, which were left out.")
+        run.usage.warnings.append(f"The ranker named {unknown} unknown items, which were left out.")
     return [rescored(item, slot["score"]) for item, slot in zip(kept, items, strict=False)]
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from langchain_memu.runtime import Runtime
-from langchain_memu.store.facts import Version, when
-from langchain_memu.store.view import Result, View, viewing
+from langchain_memu.store.index.facts import Version, when
+from langchain_memu.store.index.view import Result, View, viewing
 
 
 def list_items(runtime: Runtime, where: object) -> list[Result]:
@@ -22,10 +22,10 @@ def history(runtime: Runtime, item_id: object, where: object) -> list[Result]:
         if item is None or not scope.admits(item.scope):
             return []
         claims = {item.claim, *view.index.facts.rivals(item.claim)}
-        versions = [v for v in view.timeline.versions.values() if v.tellings[0].claim in claims]
-        versions.sort(key=lambda version: when(version.tellings[0]))
+        versions = [v for v in view.timeline.versions.values() if v.mentions[0].claim in claims]
+        versions.sort(key=lambda version: when(version.mentions[0]))
         return [
-            view.item(view.index.rows[version.tellings[0].id])
+            view.item(view.index.rows[version.mentions[0].id])
             | {"superseded_at": version.successor and when(version.successor)[0].isoformat()}
             for version in versions or [Version([item], None)]
         ]

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from langchain_memu.models.chat import Ask
+from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.retrieve.context import plain_line
 from langchain_memu.retrieve.rerank import rescored
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.runtime import Steps
-from langchain_memu.store.view import Result
-from langchain_memu.text import clip, count_tokens
+from langchain_memu.store.index.view import Result
 
 _SMALLEST_CANDIDATE_TOKENS = 10
 _FEWEST_CANDIDATES = 16
@@ -54,13 +54,13 @@ def rank_with_model(
         "top_k": top_k,
         "candidates": shown,
     }
-    ask = Ask("rank", run.runtime.prompts.rank, data, Ranking)
-    if (ranking := (yield from run.meter.ask(ask, _FALLBACK))) is None:
+    ask = ModelCall("rank", run.runtime.prompts.rank, data, Ranking)
+    if (ranking := (yield from run.usage.ask(ask, _FALLBACK))) is None:
         return None
     offered = {entry["id"]: candidate for entry, candidate in zip(shown, candidates, strict=False)}
     reasons = {choice.id: choice.reason or "" for choice in ranking.results if choice.id in offered}
     if ranking.results and not reasons:
-        run.meter.warnings.append(f"The model ranked only {layer} that do not exist. {_FALLBACK}")
+        run.usage.warnings.append(f"The model ranked only {layer} that do not exist. {_FALLBACK}")
         return None
     return [
         rescored(offered[number], 1 - place / top_k) | {"reason": clip(reason, _REASON_TOKENS)}

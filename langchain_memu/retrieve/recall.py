@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from langchain_memu.config import LayerConfig
+from langchain_memu.domain.config import LayerConfig
 from langchain_memu.retrieve.hooks import by_own_ranker
 from langchain_memu.retrieve.model_ranker import candidate_count, rank_with_model
 from langchain_memu.retrieve.rerank import reranked

@@ -2,11 +2,11 @@
 
 from langchain_core.documents import BaseDocumentCompressor
 
-from langchain_memu.errors import ConfigError, ModelError
+from langchain_memu.domain.errors import ConfigError, ModelError
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.retrieve.context import as_document
 from langchain_memu.retrieve.stage import Run
-from langchain_memu.store.view import Result
+from langchain_memu.store.index.view import Result
 
 # Reciprocal rank fusion's constant. Small, because there are only dozens of candidates.
 _SMOOTHING = 5
@@ -49,7 +49,7 @@ def _order(run: Run, items: list[Result]) -> list[int] | None:
         problem = describe(error, reranker)
         if is_refusal(error):
             raise ModelError(f"The reranker refused its credentials ({problem}).") from None
-        run.meter.warnings.append(f"The reranker failed ({problem}), so it was not applied.")
+        run.usage.warnings.append(f"The reranker failed ({problem}), so it was not applied.")
         return None
     # Compressors build new documents, and keep some of the metadata, the id and the text.
     numbers = {key: n for n, d in enumerate(documents) for key in (d.id, d.page_content)}

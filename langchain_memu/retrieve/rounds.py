@@ -4,7 +4,7 @@ import re
 
 from langchain_memu.ranking.terms import normalise
 from langchain_memu.retrieve.stage import Outcome, Run
-from langchain_memu.store.view import Result
+from langchain_memu.store.index.view import Result
 
 
 def should_go_on(run: Run, *, found_new: bool) -> bool:

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from langchain_memu import limits
-from langchain_memu.errors import InputError
-from langchain_memu.messages import Message, parse_messages
-from langchain_memu.models.chat import Ask
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import Message, parse_messages
+from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.ranking.terms import normalise, terms
 from langchain_memu.retrieve.stage import Outcome, Run
 from langchain_memu.runtime import Steps
-from langchain_memu.text import clip, count_tokens
 
 _PLEASANTRY = re.compile(
     r"((hi|hello|hey|howdy|good (morning|afternoon|evening|night)|(good)?bye)( there| again)?"
@@ -93,8 +93,8 @@ def _ask_model(run: Run, earlier: list[Message], last: Message) -> Steps[Routing
         "earlier_turns": [{"role": t.role, "text": clip(t.text, _TURN_TOKENS)} for t in earlier],
         "last_turn": clip(last.text, 3 * _TURN_TOKENS),
     }
-    ask = Ask("route", run.runtime.prompts.route, data, Routing)
-    return (yield from run.meter.ask(ask, "The query was routed by rule."))
+    ask = ModelCall("route", run.runtime.prompts.route, data, Routing)
+    return (yield from run.usage.ask(ask, "The query was routed by rule."))
 
 
 def _is_pleasantry(text: str) -> bool:

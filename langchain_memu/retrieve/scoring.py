@@ -5,7 +5,7 @@ from datetime import datetime
 
 import numpy as np
 
-from langchain_memu.config import ItemConfig
+from langchain_memu.domain.config import ItemConfig
 from langchain_memu.models.calibration import Calibration
 from langchain_memu.ranking import signals
 from langchain_memu.ranking.corpus import Scores
@@ -13,7 +13,7 @@ from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.evidence import Evidence, gather
 from langchain_memu.ranking.relevance import Relevance, relevance
 from langchain_memu.ranking.selection import best
-from langchain_memu.store.view import View
+from langchain_memu.store.index.view import View
 
 _DAY_SECONDS = 86_400
 # An outdated message stays findable, below the fact that replaced it.
@@ -94,6 +94,6 @@ def _salience(view: View, scores: Scores, now: datetime, half_life: float) -> Sc
     for item_id, version in view.timeline.versions.items():
         row = view.index.rows[item_id]
         repeats[row] = version.count
-        last_said[row] = max(telling.said_at for telling in version.tellings).timestamp()
+        last_said[row] = max(telling.said_at for telling in version.mentions).timestamp()
     age = ((now.timestamp() - last_said) / _DAY_SECONDS).astype(np.float32)
     return signals.salience(scores, repeats, age, half_life)

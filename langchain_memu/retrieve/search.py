@@ -11,7 +11,7 @@ from langchain_memu.ranking.selection import best
 from langchain_memu.retrieve.scoring import score
 from langchain_memu.retrieve.stage import Run
 from langchain_memu.retrieve.state import Found
-from langchain_memu.store.view import Result, View, viewing
+from langchain_memu.store.index.view import Result, View, viewing
 
 # Categories and resources are scored by their best item among this many.
 _LEADING_ITEMS = 200
@@ -63,7 +63,7 @@ def _distinct(view: View, rows: list[int]) -> Iterator[int]:
     covered: set[str] = set()
     for row in rows:
         item = view.corpus.item(row)
-        sources = {source for telling in view.tellings(row) for source in telling.sources}
+        sources = {source for telling in view.mentions(row) for source in telling.sources}
         if item.id not in covered and said.isdisjoint(sources):
             said.add(item.id)
             covered |= sources

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from langchain_memu.retrieve.state import Request, State
-from langchain_memu.runtime import Meter, Node, Runtime, Steps, Update
+from langchain_memu.runtime import Node, Runtime, Steps, Update, UsageTracker
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,7 @@ class Run:
     runtime: Runtime
     request: Request
     state: State
-    meter: Meter
+    usage: UsageTracker
 
     @property
     def query(self) -> str:
@@ -32,17 +32,17 @@ def as_node(runtime: Runtime, stage: Stage) -> Node:
     """Make a stage a node that adds its line to the trace."""
 
     def steps(state: State) -> Steps[Update]:
-        started, meter = time.perf_counter(), Meter()
-        outcome = stage(Run(runtime, Request.of(runtime, state), state, meter))
+        started, usage = time.perf_counter(), UsageTracker()
+        outcome = stage(Run(runtime, Request.of(runtime, state), state, usage))
         decision, update = outcome if isinstance(outcome, tuple) else (yield from outcome)
         line = {
             "name": stage.__name__,
             "round": update.get("round") or state["round"],
             "milliseconds": round(1000 * (time.perf_counter() - started), 3),
-            "model_calls": meter.calls,
-            "tokens": meter.tokens,
+            "model_calls": usage.calls,
+            "tokens": usage.tokens,
             "decision": decision,
         }
-        return update | {"trace": [line], "warnings": meter.warnings}
+        return update | {"trace": [line], "warnings": usage.warnings}
 
     return Node(runtime, steps)

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Annotated, Any, NotRequired, TypedDict
 
-from langchain_memu.config import RetrieveConfig
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.config import RetrieveConfig
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.scope import Filter
+from langchain_memu.domain.times import parse_time
 from langchain_memu.runtime import Runtime
-from langchain_memu.scope import Filter
-from langchain_memu.store.view import Result
-from langchain_memu.times import parse_time
+from langchain_memu.store.index.view import Result
 
 _DAY = re.compile(r"\s*\d{4}\D\d\d?\D\d\d?\D?\s*")
 

@@ -4,12 +4,12 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from langchain_memu.models.chat import Ask
+from langchain_memu.domain.text import clip
+from langchain_memu.models.chat import ModelCall
 from langchain_memu.retrieve.context import format_context
 from langchain_memu.retrieve.hooks import by_own_judge
 from langchain_memu.retrieve.stage import Outcome, Run
 from langchain_memu.runtime import Steps
-from langchain_memu.text import clip
 
 CONFIDENT = 0.5
 """The confidence from which the best item is taken to match the query."""
@@ -57,8 +57,8 @@ def _judge(run: Run) -> Steps[Verdict | None]:
         "searches_made": [clip(query, _QUERY_TOKENS) for query in run.state["searched"]],
         "context": format_context(run.state, run.request.config.llm_budget_tokens),
     }
-    ask = Ask("sufficiency", run.runtime.prompts.sufficiency, data, Verdict)
-    return (yield from run.meter.ask(ask, "Retrieval went on without its judgement."))
+    ask = ModelCall("sufficiency", run.runtime.prompts.sufficiency, data, Verdict)
+    return (yield from run.usage.ask(ask, "Retrieval went on without its judgement."))
 
 
 def _outcome(verdict: Verdict) -> Outcome:

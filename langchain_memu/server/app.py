@@ -13,9 +13,9 @@ from langchain_memu.server.guard import PREFIX, Guard, check_token
 from langchain_memu.server.memory_routes import memory_routes
 from langchain_memu.server.pair_routes import pair_routes
 from langchain_memu.server.replies import Problem
-from langchain_memu.server.turns import WriteTurns
+from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
-from langchain_memu.store.shelves import SHARED_PAIRS
+from langchain_memu.store.partitions import SHARED_PAIRS
 
 BODY_BYTES = 2**20
 
@@ -53,7 +53,7 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
     app.add_middleware(Guard, token=token)
     # This only describes the token in OpenAPI. The guard checks it before the body is read.
     security = [] if token is None else [Depends(HTTPBearer(auto_error=False))]
-    turns = WriteTurns(runtime.scopes)
+    turns = OwnerWriteQueue(runtime.scopes)
     for routes in (pair_routes, memory_routes):
         app.include_router(routes(service, turns), prefix=PREFIX, dependencies=security)
 

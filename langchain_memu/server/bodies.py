@@ -15,9 +15,9 @@ from pydantic import (
 )
 from typing_extensions import TypedDict
 
-from langchain_memu import limits
-from langchain_memu.config import RetrieveConfig, Settings
-from langchain_memu.scope import ScopeRules
+from langchain_memu.domain import limits
+from langchain_memu.domain.config import RetrieveConfig, Settings
+from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.smart_filter.access import AGENT, user_field
 from langchain_memu.smart_filter.options import Criteria, Exchange, Verdict
 

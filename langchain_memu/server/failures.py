@@ -9,10 +9,10 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
-from langchain_memu.errors import InputError, MemuError, ModelError, ScopeError, StoreError
+from langchain_memu.domain.errors import InputError, MemuError, ModelError, ScopeError, StoreError
+from langchain_memu.domain.text import clip, well_formed
 from langchain_memu.runtime import report
-from langchain_memu.smart_filter.shelving import UnknownPairError
-from langchain_memu.text import clip, well_formed
+from langchain_memu.smart_filter.repository import UnknownPairError
 
 _PROBLEMS_SHOWN = 5
 _PROBLEM_TOKENS = 150

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
 from langchain_memu.server.failures import problem
 
 PREFIX = "/memory/v1"

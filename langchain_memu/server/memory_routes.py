@@ -4,15 +4,15 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from langchain_memu.errors import ConfigError, InputError
+from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.retrieve.state import Request
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.failures import without_causes
-from langchain_memu.server.turns import WriteTurns
+from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
 
 
-def memory_routes(service: MemoryService, turns: WriteTurns) -> APIRouter:
+def memory_routes(service: MemoryService, turns: OwnerWriteQueue) -> APIRouter:
     """Return the routes that mirror the service's methods."""
     router, scoped = APIRouter(tags=["memory"]), bodies.Scoped(service._runtime.scopes)
     layers = {

@@ -5,13 +5,13 @@ from typing import Any
 from fastapi import APIRouter
 
 from langchain_memu.server import bodies, replies
-from langchain_memu.server.turns import WriteTurns
+from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter.access import named_scope
 from langchain_memu.smart_filter.manager import SmartMemoryManager
 
 
-def pair_routes(service: MemoryService, turns: WriteTurns) -> APIRouter:
+def pair_routes(service: MemoryService, turns: OwnerWriteQueue) -> APIRouter:
     """Return the routes under `/conversations`."""
     router = APIRouter(prefix="/conversations", tags=["smart filter"])
     manager, rules = SmartMemoryManager(service), service._runtime.scopes

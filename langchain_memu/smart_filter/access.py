@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from langchain_memu.errors import ScopeError
-from langchain_memu.records import Pair
-from langchain_memu.scope import ALL_SCOPES, SESSION, Filter, Scope, ScopeRules, Where
+from langchain_memu.domain.errors import ScopeError
+from langchain_memu.domain.records import Pair
+from langchain_memu.domain.scope import ALL_SCOPES, SESSION, Filter, Scope, ScopeRules, Where
 
 AGENT = "agent_id"
 

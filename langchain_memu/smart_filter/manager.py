@@ -6,16 +6,16 @@ from uuid import UUID
 
 from langchain_core.retrievers import BaseRetriever
 
-from langchain_memu.errors import ScopeError
+from langchain_memu.domain.errors import ScopeError
+from langchain_memu.domain.scope import ALL_SCOPES, AllScopes, Where
+from langchain_memu.domain.times import Moment, parse_time
 from langchain_memu.integrations.scoping import check_service
-from langchain_memu.scope import ALL_SCOPES, AllScopes, Where
 from langchain_memu.service import MemoryService
-from langchain_memu.smart_filter import ranking, shelving
+from langchain_memu.smart_filter import ranking, repository
 from langchain_memu.smart_filter.access import Reader, named_scope
 from langchain_memu.smart_filter.options import Exchange, Factors, Preset, Search, Verdict, checked
 from langchain_memu.smart_filter.retriever import PairRetriever
 from langchain_memu.smart_filter.twins import in_thread
-from langchain_memu.times import Moment, parse_time
 
 Id = str | int | UUID
 
@@ -54,7 +54,7 @@ class SmartMemoryManager:
         exchange = checked(Exchange, {"query": query, "response": response})
         given = runtime.now() if created_at is None else created_at
         at = parse_time(given, runtime.zone, "created_at")
-        return shelving.add(runtime.store, user, exchange, at).id
+        return repository.add(runtime.store, user, exchange, at).id
 
     def review_sync(
         self,
@@ -83,7 +83,7 @@ class SmartMemoryManager:
         reader = Reader.of(rules, where)
         given = {"quality_score": quality_score, "corrected_response": corrected_response}
         verdict = checked(Verdict, given | {"share": share})
-        pair = shelving.review(self._runtime.store, reader.own, memory_id, verdict)
+        pair = repository.review(self._runtime.store, reader.own, memory_id, verdict)
         return reader.describe_own(pair)
 
     def get_smart_filtered_memories_sync(
@@ -156,7 +156,7 @@ class SmartMemoryManager:
         """
         rules = self._runtime.scopes
         reader = Reader.of(rules, named_scope(rules, user_id, agent_name, scope))
-        pairs = shelving.owned(self._runtime.store, reader.own)
+        pairs = repository.owned(self._runtime.store, reader.own)
         return [reader.describe_own(p) for p in pairs if not pending or p.quality_score is None]
 
     def as_retriever(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from types import MethodType
 from typing import Any, Concatenate, Generic
 
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError
 from langchain_memu.smart_filter.manager import Id, SmartMemoryManager
 from langchain_memu.smart_filter.twins import P, T, in_thread
 

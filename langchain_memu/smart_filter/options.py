@@ -12,10 +12,10 @@ from pydantic import (
     model_validator,
 )
 
-from langchain_memu import limits
-from langchain_memu.config import Settings
-from langchain_memu.errors import InputError, explain
-from langchain_memu.text import well_formed
+from langchain_memu.domain import limits
+from langchain_memu.domain.config import Settings
+from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.text import well_formed
 
 Preset = Literal["accuracy", "recency", "similarity", "balanced"]
 Factor = Callable[[dict[str, Any]], float]

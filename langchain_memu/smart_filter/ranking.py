@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from langchain_memu.errors import InputError
-from langchain_memu.records import Pair
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.records import Pair
 from langchain_memu.runtime import Runtime
-from langchain_memu.smart_filter import shelving
+from langchain_memu.smart_filter import repository
 from langchain_memu.smart_filter.access import Reader
 from langchain_memu.smart_filter.options import Factor, Search
-from langchain_memu.store.pairs import Matches, Numbers
+from langchain_memu.store.index.pairs import Matches, Numbers
 
 Result = dict[str, Any]
 
@@ -25,7 +25,7 @@ def find(runtime: Runtime, where: object, search: Search) -> list[Result]:
     """Return the best pairs that a scope may see. Of equal scores, the newer comes first."""
     reader, store, now = Reader.of(runtime.scopes, where), runtime.store, runtime.now()
     best: dict[str, tuple[tuple[float, float, str], Result]] = {}
-    for found in shelving.matches(store, reader, store.embedder.query(search.query)):
+    for found in repository.matches(store, reader, store.embedder.query(search.query)):
         for pair, result in _best_of(_eligible(found, search), search, reader, now):
             order = (-result["composite_score"], -pair.created_at.timestamp(), pair.id)
             best[pair.id] = order, result

@@ -10,10 +10,10 @@ from langchain_core.callbacks import (
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableConfig
 
-from langchain_memu.errors import InputError
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import parse_messages
 from langchain_memu.integrations.retriever import ScopedRetriever
 from langchain_memu.integrations.scoping import run_scope
-from langchain_memu.messages import parse_messages
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter import ranking
 from langchain_memu.smart_filter.options import Search, checked

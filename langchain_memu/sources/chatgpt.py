@@ -9,8 +9,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from langchain_memu.errors import InputError, explain
-from langchain_memu.messages import ROLES
+from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.messages import ROLES
 from langchain_memu.sources.json_files import place_of
 
 # The others are code for tools, their output, reasoning and custom instructions.

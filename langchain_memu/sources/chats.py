@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import tzinfo
 from typing import Any
 
-from langchain_memu import limits
-from langchain_memu.messages import (
+from langchain_memu.domain import limits
+from langchain_memu.domain.messages import (
     Message,
     created_at,
     is_pair,

@@ -4,8 +4,8 @@ import codecs
 import re
 from pathlib import Path
 
-from langchain_memu import limits
-from langchain_memu.errors import InputError
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError
 
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
 _MARKS = [

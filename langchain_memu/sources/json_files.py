@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from langchain_memu import limits
-from langchain_memu.errors import InputError
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError
 
 _GAP = re.compile(r"\s*")
 _STRING_OR_BRACE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|([{}])', re.DOTALL)

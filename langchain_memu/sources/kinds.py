@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from langchain_memu import limits
-from langchain_memu.errors import InputError
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError
 
 _IMAGES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",

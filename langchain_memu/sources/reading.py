@@ -11,16 +11,16 @@ from typing import get_args
 
 from langchain_core.documents import Document
 
-from langchain_memu.errors import InputError
-from langchain_memu.messages import parse_messages
-from langchain_memu.records import Modality
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import parse_messages
+from langchain_memu.domain.records import Modality
+from langchain_memu.domain.text import well_formed
 from langchain_memu.sources.chats import read_chats
 from langchain_memu.sources.documents import passages, read_documents
 from langchain_memu.sources.files import decode_text, read_bytes
 from langchain_memu.sources.kinds import file_kind, image_url
 from langchain_memu.sources.source import Source
 from langchain_memu.sources.transcripts import read_transcript
-from langchain_memu.text import well_formed
 
 _URL = re.compile(r"\s*([a-z][a-z0-9+.-]+:/|data:)", re.IGNORECASE)
 _STARTS_AS_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')

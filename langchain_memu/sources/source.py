@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from langchain_memu.messages import Message
-from langchain_memu.records import Modality, Resource
-from langchain_memu.scope import Scope
-from langchain_memu.text import digest
+from langchain_memu.domain.messages import Message
+from langchain_memu.domain.records import Modality, Resource
+from langchain_memu.domain.scope import Scope
+from langchain_memu.domain.text import digest
 
 
 @dataclass(frozen=True)

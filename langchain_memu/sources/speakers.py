@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from langchain_memu.messages import ROLES, Role
-from langchain_memu.text import CJK
+from langchain_memu.domain.messages import ROLES, Role
+from langchain_memu.domain.text import CJK
 
 SPEAKER_ROLES: dict[str, Role | None] = {
     **{label: role for label, role in ROLES.items() if role},

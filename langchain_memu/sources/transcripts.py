@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from itertools import groupby
 
-from langchain_memu import limits
-from langchain_memu.errors import InputError
-from langchain_memu.messages import Message, parse_message
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import Message, parse_message
+from langchain_memu.domain.text import count_tokens
 from langchain_memu.sources.speakers import (
     CLOCK,
     DAY,
@@ -17,7 +18,6 @@ from langchain_memu.sources.speakers import (
     labels,
     speakers,
 )
-from langchain_memu.text import count_tokens
 
 _TITLE_LINES = 5
 _TITLE_TOKENS = 25

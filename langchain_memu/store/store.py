@@ -10,21 +10,21 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from langchain_memu.config import DatabaseConfig, StoreConfig
-from langchain_memu.errors import ConfigError
+from langchain_memu.domain.config import DatabaseConfig, StoreConfig
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.records import Item, Record
+from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.models.embedder import Embedder, Vectors
-from langchain_memu.records import Item, Record
-from langchain_memu.scope import Filter, Scope
-from langchain_memu.store.cache import IndexCache
-from langchain_memu.store.connection import Connection
-from langchain_memu.store.erasure import copy_rows, sweep
-from langchain_memu.store.gate import Gate
-from langchain_memu.store.index import Index
-from langchain_memu.store.ledger import Ledger
-from langchain_memu.store.rows import PART_MARK, Stored, matching
-from langchain_memu.store.shelves import memory_shelf, shelf_of
-from langchain_memu.store.signature import Signature
-from langchain_memu.store.table import Table, batches
+from langchain_memu.store.chroma.connection import Connection
+from langchain_memu.store.chroma.rows import PART_MARK, Stored, matching
+from langchain_memu.store.chroma.signature import Signature
+from langchain_memu.store.chroma.table import Table, batches
+from langchain_memu.store.commit.erasure import copy_rows, sweep
+from langchain_memu.store.commit.records import RecordStore
+from langchain_memu.store.index.cache import IndexCache
+from langchain_memu.store.index.index import Index
+from langchain_memu.store.locks import SharedLock
+from langchain_memu.store.partitions import memory_shelf, shelf_of
 
 _MOST_OWNERS_INDEXED = 8
 _CONCURRENT_COMMITS = 10
@@ -41,11 +41,11 @@ class Store:
 
     def __init__(self, config: DatabaseConfig, embedder: Embedder, owner_field: str) -> None:
         self._users = 1
-        self._commits = Gate(_CONCURRENT_COMMITS)
+        self._commits = SharedLock(_CONCURRENT_COMMITS)
         self._embedder = embedder
         self.connection = Connection(config.metadata_store, owner_field)
         table = Table(self.connection.request, self.connection.batch_size)
-        self.ledger = Ledger(table, self._shelf_of)
+        self.ledger = RecordStore(table, self._shelf_of)
         self.cache = IndexCache(
             self.ledger,
             int(config.index_budget_mb * 2**20),

@@ -10,8 +10,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
 
 from langchain_memu import ALL_SCOPES, ConfigError, MemuMiddleware, ScopeError
+from langchain_memu.domain.text import count_tokens
 from langchain_memu.testing import ScriptedChatModel
-from langchain_memu.text import count_tokens
 from tests.support import ANA, BEN, run_python, tasks, texts
 from tests.support.agents import agent_with, calling, prompt_of, run_as, say
 

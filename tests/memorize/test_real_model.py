@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from langchain_memu.config import DEFAULT_CATEGORIES
+from langchain_memu.domain.config import DEFAULT_CATEGORIES
 from tests.support import ANA, BEN, texts
 from tests.support.facts import everything, facts
 

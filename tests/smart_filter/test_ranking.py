@@ -92,7 +92,7 @@ def test_the_ranking_equals_a_brute_force_calculation(make_service, budget):
 
 @pytest.mark.parametrize("budget", [512, 0], ids=["indexed", "streamed"])
 def test_the_best_pair_wins_though_many_are_nearer(make_service, budget, monkeypatch):
-    monkeypatch.setattr("langchain_memu.smart_filter.shelving._STREAMED_PAIRS", 16)
+    monkeypatch.setattr("langchain_memu.smart_filter.repository._STREAMED_PAIRS", 16)
     manager = SmartMemoryManager(make_service(database_config={"index_budget_mb": budget}))
     first = reviewed(manager, "parcel", 1)
     for number in range(60):

@@ -154,7 +154,7 @@ def test_many_records_and_namespaces_stay_within_clouds_quotas(join):
 
 
 def test_a_server_that_never_answers_is_an_error(make_service, monkeypatch):
-    monkeypatch.setattr("langchain_memu.store.connection._SERVER_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr("langchain_memu.store.chroma.connection._SERVER_TIMEOUT_SECONDS", 0.1)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"http://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(StoreError, match="timed out"):

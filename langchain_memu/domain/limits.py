@@ -1,0 +1,28 @@
+"""Sizes past which input is refused. They are listed in docs/operations.md."""
+
+from langchain_memu.domain.errors import ConfigError, InputError
+
+MESSAGE_CHARS = 1_000_000
+MESSAGES_PER_CALL = 100_000
+QUERY_CHARS = 100_000
+NAME_CHARS = 512
+FILE_BYTES = 512 * 2**20
+IMAGE_BYTES = 20 * 2**20
+JSON_DEPTH = 100
+TOP_K = 1_000
+ROUNDS = 10
+SCOPE_FIELDS = 6
+
+
+def enforce(what: str, size: int, limit: int, fix: str) -> None:
+    """Raise `InputError` if `size`, which counts `what`, is over `limit`."""
+    if size > limit:
+        raise InputError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
+
+
+def check_count(name: str, value: object, least: int = 0, most: int | None = None) -> int:
+    """Return a setting if it is a whole number in range, and else raise `ConfigError`."""
+    if isinstance(value, int) and not isinstance(value, bool) and least <= value <= (most or value):
+        return value
+    span = f"from {least}" + (f" to {most:,}" if most else "")
+    raise ConfigError(f"{name} must be a whole number {span}, not {value!r:.40}.")

@@ -1,0 +1,210 @@
+"""Whose memory a call may touch. Every check here fails closed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Final
+from uuid import UUID
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import ConfigError, ScopeError, explain
+from langchain_memu.domain.text import digest, well_formed
+
+SESSION: Final = "session_id"
+"""The one field that memory outlives: see `ScopeRules.at_run_time`."""
+
+
+class AllScopes(Enum):
+    """The type of `ALL_SCOPES`. Not a string, so that no JSON input can spell it."""
+
+    ALL_SCOPES = "ALL_SCOPES"
+
+    def __repr__(self) -> str:
+        return "ALL_SCOPES"
+
+
+ALL_SCOPES: Final = AllScopes.ALL_SCOPES
+"""Pass as `where` to read the memory of every user."""
+
+Where = Mapping[str, Any] | AllScopes
+Scope = dict[str, str]
+"""The exact values that a record was written under."""
+
+
+def mask(value: str) -> str:
+    """Hash a scope value, for what has to outlive the erasure of a user."""
+    return digest("scope", value)
+
+
+def across_sessions(scope: Scope) -> Scope:
+    """Return the scope within which facts are reconciled and summarised."""
+    owner = next(iter(scope))
+    return {field: value for field, value in scope.items() if field != SESSION or field == owner}
+
+
+class DefaultScope(BaseModel):
+    """The scope fields used unless `UserConfig` declares others."""
+
+    user_id: str
+    agent_id: str | None = None
+    session_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Filter:
+    """A checked `where`: the values allowed for each named field. None named means all."""
+
+    allowed: tuple[tuple[str, frozenset[str]], ...] = ()
+
+    @classmethod
+    def exactly(cls, scope: Scope) -> "Filter":
+        """Return the filter that names each value of `scope`."""
+        return cls(tuple((field, frozenset([value])) for field, value in scope.items()))
+
+    def admits(self, scope: Scope) -> bool:
+        """Tell whether a record written under `scope` may be seen."""
+        return all(scope.get(field) in values for field, values in self.allowed)
+
+    def masked(self) -> "Filter":
+        """Return the filter that admits the masked forms of the scopes that this one admits."""
+        return Filter(tuple((f, frozenset(map(mask, values))) for f, values in self.allowed))
+
+    def values(self, field: str) -> frozenset[str] | None:
+        """Return the values allowed for `field`, or `None` if any is."""
+        return dict(self.allowed).get(field)
+
+
+class ScopeRules:
+    """Checks scopes against the declared fields, of which the first is the owner."""
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        declared = model.model_fields
+        if not 0 < len(declared) <= limits.SCOPE_FIELDS:
+            raise ConfigError(f"A scope model needs 1 to {limits.SCOPE_FIELDS} fields.")
+        for name in declared:
+            if "__" in name or len(name.encode()) > 30:
+                raise ConfigError(f"Rename scope field {name!r}: at most 30 bytes, and no '__'.")
+        hooks = model.__pydantic_decorators__
+        if hooks.field_validators or hooks.model_validators:
+            raise ConfigError(
+                "Scope fields are checked one at a time, so a model's validator methods would not "
+                "run. Put each on its field, as in Annotated[str, AfterValidator(str.lower)]."
+            )
+        self.fields = tuple(declared)
+        self.owner = self.fields[0]
+        self._declared = declared
+        self._types: dict[str, TypeAdapter[Any]] = {
+            name: TypeAdapter(field.rebuild_annotation()) for name, field in declared.items()
+        }
+
+    def for_reading(self, where: object) -> Filter:
+        """Check a `where`, which may use `field__in` or be `ALL_SCOPES`."""
+        if where is ALL_SCOPES:
+            return Filter()
+        allowed: dict[str, frozenset[str]] = {}
+        for key, given in self._mapping(where, "where").items():
+            field = str(key).removesuffix("__in")
+            if field == key:
+                given = [given]
+            elif not isinstance(given, list | tuple | set | frozenset) or not given:
+                raise ScopeError(f"Scope key {key!r} needs a list with at least one value.")
+            if field in allowed:
+                raise ScopeError(f"The scope has both {field} and {field}__in. Keep one.")
+            allowed[field] = frozenset(self._value(field, value) for value in given)
+        self._require(self.owner, allowed, "where")
+        return Filter(tuple((field, allowed[field]) for field in self.fields if field in allowed))
+
+    def for_writing(self, user: object) -> Scope:
+        """Check the scope of a write, which takes exact values only."""
+        if user is ALL_SCOPES:
+            raise ScopeError(f'ALL_SCOPES only reads. Pass user={{"{self.owner}": ...}}.')
+        given = self._mapping(user, "user")
+        if ranged := [key for key in given if str(key).endswith("__in")]:
+            raise ScopeError(f"A write takes exact values. Replace {ranged[0]} with one value.")
+        scope = {field: self._value(field, value) for field, value in given.items()}
+        self._require(self.owner, scope, "user")
+        for field, info in self._declared.items():
+            if info.is_required():
+                self._require(field, scope, "user")
+            elif field not in scope:
+                default = info.get_default(call_default_factory=True)
+                scope |= {} if default in (None, "") else {field: self._value(field, default)}
+        return {field: scope[field] for field in self.fields if field in scope}
+
+    def at_run_time(self, fixed: Where | None, *sources: object) -> tuple[Where, Where]:
+        """Return the scopes to read and to write, from a fixed scope and run-time values.
+
+        A source is a mapping, an object with the fields as attributes, or `None`. Its values may
+        narrow `fixed` but not conflict with it or each other. Memory outlives a chat, so a
+        run-time `session_id` is recorded on writes and does not narrow reads.
+        """
+        write = {} if fixed is None or fixed is ALL_SCOPES else dict(self._mapping(fixed, "where"))
+        keeps_session = self.owner == SESSION or bool({SESSION, f"{SESSION}__in"} & write.keys())
+        for source in sources:
+            for field, value in self._found_in(source).items():
+                ranged = write.pop(f"{field}__in", None)
+                if ranged is not None and not isinstance(ranged, list | tuple | set | frozenset):
+                    raise ScopeError(f"Scope key '{field}__in' needs a list.")
+                choices = [write.get(field, value)] if ranged is None else ranged
+                if value not in {self._value(field, choice) for choice in choices}:
+                    raise ScopeError(
+                        f"The run-time {field} {value!r} conflicts with the scope already set. "
+                        f"Give {field} in one place, or make the values agree."
+                    )
+                write[field] = value
+        read = {key: value for key, value in write.items() if key != SESSION or keeps_session}
+        if fixed is ALL_SCOPES and not read:
+            return ALL_SCOPES, ALL_SCOPES
+        if not {self.owner, f"{self.owner}__in"} & read.keys():
+            raise ScopeError(
+                f'No scope given. Pass where={{"{self.owner}": ...}}, or set {self.owner} in '
+                'config["configurable"] or the runtime context.'
+            )
+        self.for_reading(read)
+        return read, write
+
+    def _found_in(self, source: object) -> Scope:
+        if isinstance(source, Mapping):
+            found = {field: source[field] for field in self.fields if field in source}
+        else:
+            # An object cannot leave a field out, so None is how it says "not set".
+            found = {field: getattr(source, field, None) for field in self.fields}
+            found = {field: value for field, value in found.items() if value is not None}
+        return {field: self._value(field, value) for field, value in found.items()}
+
+    def _mapping(self, scope: object, argument: str) -> Mapping[str, Any]:
+        if isinstance(scope, BaseModel):
+            return scope.model_dump(exclude_none=True)
+        if not isinstance(scope, Mapping):
+            problem = "No scope given" if scope is None else "A scope must be a dict"
+            raise ScopeError(f'{problem}. Pass {argument}={{"{self.owner}": ...}}.')
+        return scope
+
+    def _require(self, field: str, named: Mapping[str, object], argument: str) -> None:
+        if field not in named:
+            raise ScopeError(f'The scope must name {field}. Pass {argument}={{"{field}": ...}}.')
+
+    def _value(self, field: str, value: object) -> str:
+        if field not in self._types:
+            raise ScopeError(
+                f"Unknown scope field {field!r}. Use {', '.join(self.fields)}, "
+                "or declare it with UserConfig(model=...)."
+            )
+        value = value.value if isinstance(value, Enum) else value
+        if isinstance(value, bool) or not isinstance(value, str | int | UUID):
+            raise ScopeError(
+                f"Scope field {field} is {value!r:.40}. Give text, an integer or a UUID; "
+                f"to match several values, use {field}__in."
+            )
+        text = str(value)
+        if not text.strip() or len(text) > limits.NAME_CHARS:
+            raise ScopeError(f"Scope field {field} needs 1 to {limits.NAME_CHARS} characters.")
+        if "\0" in text or text != well_formed(text):
+            raise ScopeError(f"Scope field {field} holds a NUL or a lone surrogate. Remove it.")
+        try:
+            checked = self._types[field].validate_strings(text)
+        except ValidationError as error:
+            raise ScopeError(f"Scope field {field} is invalid: {explain(error)}.") from None
+        return str(checked.value if isinstance(checked, Enum) else checked)

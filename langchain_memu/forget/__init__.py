@@ -1,0 +1,1 @@
+"""Removing memory, together with everything derived from it."""

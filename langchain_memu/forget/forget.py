@@ -1,0 +1,117 @@
+"""Removing memory, together with everything that was made from it."""
+
+from collections.abc import Iterable, Sequence
+
+from langchain_memu.domain.errors import InputError, ScopeError
+from langchain_memu.domain.records import Entry, Forgotten, Item, Mark, Pair, Record, Resource
+from langchain_memu.domain.scope import ALL_SCOPES, Filter, mask
+from langchain_memu.domain.text import digest, well_formed
+from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.forget.echoes import replies_repeating
+from langchain_memu.runtime import Runtime
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.index import Index
+
+_ID_BYTES = 128
+
+
+def forget(runtime: Runtime, where: object, ids: object) -> int:
+    """Remove the named records of a scope, or with `ids=None` all of them. Returns how many."""
+    if where is ALL_SCOPES:
+        raise ScopeError("ALL_SCOPES only reads. Name the users whose memory is to be forgotten.")
+    scope, wanted = runtime.scopes.for_reading(where), _checked(ids)
+    owner_field, store, removed = runtime.scopes.owner, runtime.store, 0
+    for owner in sorted(scope.values(owner_field) or ()):
+        own = Filter(((owner_field, frozenset([owner])), *scope.allowed[1:]))
+        with store.writing({owner_field: owner}):
+            index = store.index(Filter.exactly({owner_field: owner}))
+            with index.lock:
+                put, delete = _plan(index, own, wanted)
+            store.commit(put, delete)
+            found = (
+                store.scan(own, kind=["pair", "entry"])
+                if wanted is None
+                else store.get(wanted, own)
+            )
+            others = [record for record, _ in found if isinstance(record, Pair | Entry)]
+            store.commit(delete=others)
+        removed += sum(isinstance(record, Item) for record in delete) + len(others)
+    return removed
+
+
+def _checked(ids: object) -> list[str] | None:
+    if ids is None:
+        return None
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | dict) else [None]
+    if not all(isinstance(one, str) for one in listed):
+        raise InputError('ids must be a list of ids, as in ids=[item["id"]].')
+    return [
+        one
+        for one in listed
+        if one and len(well_formed(one).encode()) <= _ID_BYTES and one.isprintable()
+    ]
+
+
+def _plan(index: Index, scope: Filter, ids: list[str] | None) -> tuple[list[Stored], list[Record]]:
+    """Return what to write and what to delete. One commit takes it all, or none."""
+    found = index.records.values() if ids is None else (index.records.get(i) for i in ids)
+    named = [r for r in found if isinstance(r, Item | Resource) and scope.admits(r.scope)]
+    facts = _mentions(index, scope, named)
+    said = _messages_behind(index, [*named, *facts.values()])
+    if ids is not None:
+        extracted = [fact for i in said for fact in index.facts.find("source", i).values()]
+        said |= {r.id: r for r in replies_repeating(index, scope, [*said.values(), *extracted])}
+    derived = DerivedRecords.of_changing(index, [*said.values(), *facts.values()])
+    notes, emptied = _settle_resources(index, named, said.values())
+    delete = {r.id: r for r in (*derived.delete, *said.values(), *facts.values(), *emptied)}
+    kept = [stored for stored in derived.put if stored.record.id not in delete]
+    return notes + kept, list(delete.values())
+
+
+def _mentions(index: Index, scope: Filter, named: Sequence[Record]) -> dict[str, Item]:
+    """Return every telling, inside the scope, of the facts among `named`."""
+    claims = dict.fromkeys(r.claim for r in named if isinstance(r, Item) and not r.is_verbatim)
+    told = (fact for claim in claims for fact in index.facts.find("claim", claim).values())
+    return {fact.id: fact for fact in told if scope.admits(fact.scope)}
+
+
+def _messages_behind(index: Index, records: Iterable[Item | Resource]) -> dict[str, Item]:
+    """Return the messages and passages that the records are, hold, or were taken from."""
+    ids: list[str] = []
+    for record in records:
+        if isinstance(record, Resource):
+            ids += [item_id for _, item_id, _ in index.corpus.thread(record.id)]
+        else:
+            ids += [record.id] if record.is_verbatim else record.sources
+    return {item.id: item for item in map(index.item, ids) if item and item.is_verbatim}
+
+
+def _settle_resources(
+    index: Index, named: Sequence[Record], said: Iterable[Item]
+) -> tuple[list[Stored], list[Record]]:
+    """Return the notes that keep `said` from coming back, and the records that it leaves empty."""
+    by_resource: dict[str, list[Item]] = {r.id: [] for r in named if isinstance(r, Resource)}
+    for item in said:
+        by_resource.setdefault(item.resource_id, []).append(item)
+    notes: list[Stored] = []
+    emptied: list[Record] = []
+    for resource_id, items in by_resource.items():
+        resource = index.records.get(resource_id)
+        if isinstance(resource, Resource) and len(items) == len(index.corpus.thread(resource_id)):
+            emptied.append(resource)
+            if resource.conversation_id is None:
+                # No thread will send it again, so storing it again would be meant.
+                emptied += index.notes(resource_id)
+                continue
+        notes += [Stored(_note(items))] if items else []
+    return notes, emptied
+
+
+def _note(items: list[Item]) -> Forgotten:
+    marks = tuple(sorted(Mark(item.position, item.id, item.digest) for item in items))
+    return Forgotten(
+        id=digest("forgotten", marks),
+        scope={field: mask(value) for field, value in items[0].scope.items()},
+        resource_id=items[0].resource_id,
+        marks=marks,
+    )

@@ -1,0 +1,1 @@
+"""Memory for `create_agent`: the middleware and the tools."""

@@ -1,0 +1,224 @@
+"""Memory for `create_agent`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
+
+from langchain_core.messages import SystemMessage
+from langgraph.channels import UntrackedValue
+from langgraph.types import Command
+
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.scope import Where
+from langchain_memu.integrations.agent.background import SaveQueue
+from langchain_memu.integrations.forgetting import moment, skips_turn
+from langchain_memu.integrations.repeats import storable_replies
+from langchain_memu.integrations.turn_memory import (
+    MAX_TOKENS,
+    PreparedCall,
+    TurnMemory,
+    check_count,
+)
+from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, Said, Turn, said_in
+from langchain_memu.service import MemoryService
+
+try:
+    from langchain.agents.middleware.types import (
+        AgentMiddleware,
+        AgentState,
+        ExtendedModelResponse,
+        ModelRequest,
+        ModelResponse,
+        PrivateStateAttr,
+        ToolCallRequest,
+    )
+except ImportError as error:
+    raise ImportError(
+        'MemuMiddleware needs LangChain\'s agents. Run: pip install "langchain-memu[agents]"'
+    ) from error
+
+_KEY = "memu_recall"
+_RUN = "memu_run"
+
+
+class _Recall(TypedDict):
+    text: str
+    asked: list[Said]
+    """Kept, because another middleware may summarise it out of the thread before the reply."""
+    forgets: int
+    started: int
+
+
+class _Run(TypedDict):
+    """The ids of the last user message before a run's input, and of the last in it."""
+
+    after: str | None
+    last: str | None
+
+
+class _State(AgentState[Any]):
+    # Untracked, so that no checkpoint holds recalled text and no later run sees it.
+    memu_recall: NotRequired[Annotated[_Recall, PrivateStateAttr, UntrackedValue]]
+    # Checkpointed, so that a run can tell its own messages from those that a failed run left.
+    memu_run: NotRequired[Annotated[_Run, PrivateStateAttr]]
+
+
+class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
+    """Recalls once a user turn, and stores the turn after the reply.
+
+    What is recalled is added to the system message of each model call, and never to the thread.
+    A turn in which the model calls `forget_memory` is not stored.
+
+    Args:
+        service: The memory.
+        where: A fixed scope. Values in the run's config or context narrow it, or stand in for it.
+        max_tokens: The most recalled text that a prompt gets.
+        options: Options of `retrieve`.
+        save: `False` only recalls. `"background"` replies without waiting for the save.
+        max_pending: How many background saves may be unfinished before a reply waits for room.
+
+    Example:
+        agent = create_agent(model, middleware=[MemuMiddleware(service)])
+        agent.invoke({"messages": "I am vegan."}, {"configurable": {"user_id": "u1"}})
+    """
+
+    state_schema = _State
+
+    def __init__(
+        self,
+        service: MemoryService,
+        where: Where | None = None,
+        *,
+        max_tokens: int | None = MAX_TOKENS,
+        options: Mapping[str, Any] | None = None,
+        save: bool | Literal["background"] = True,
+        max_pending: int = 100,
+    ) -> None:
+        if not isinstance(save, bool) and save != "background":
+            raise ConfigError(f'save must be True, False or "background", not {save!r:.40}.')
+        self._door = TurnMemory(service, where, max_tokens, options)
+        self._save = save
+        self._queue = SaveQueue(check_count("max_pending", max_pending, least=1))
+        service._runtime.pending.add(self._queue)
+
+    def flush(self, timeout: float | None = None) -> None:
+        """Wait for the background saves. Closing the service and exiting wait for them too.
+
+        Raises:
+            StoreError: A save failed since the last flush. Each failure was also logged.
+            TimeoutError: `timeout` seconds passed. The saves go on.
+        """
+        self._queue.flush(timeout)
+
+    async def aflush(self, timeout: float | None = None) -> None:
+        """`flush`, without blocking the event loop."""
+        await asyncio.to_thread(self.flush, timeout)
+
+    def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
+        """Note which messages this run added. One that added none goes on with the last turn."""
+        users = [m.id for m in Turn.ending(state["messages"]).messages if m.type == "human"]
+        before = state.get("memu_run", _Run(after=None, last=None))["last"]
+        if not users or users[-1] == before:
+            return None
+        return {_RUN: _Run(after=before, last=users[-1])}
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        """Call the model with what is recalled."""
+        recall = self._recalling(request.state).run()
+        return _keeping(recall, request, handler(_with_text(request, recall["text"])))
+
+    async def awrap_model_call(
+        self,
+        request: ModelRequest[Any],
+        handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        """Call the model with what is recalled."""
+        recall = await self._recalling(request.state).arun()
+        return _keeping(recall, request, await handler(_with_text(request, recall["text"])))
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+        """Let the memory tools see the turns still being saved, or those could not be forgotten."""
+        if self._must_wait(request):
+            self._queue.wait()
+        return handler(request)
+
+    async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
+        """Let the memory tools see the turns still being saved."""
+        if self._must_wait(request):
+            await asyncio.to_thread(self._queue.wait)
+        return await handler(request)
+
+    def after_agent(self, state: _State, runtime: object) -> None:
+        """Store the turn."""
+        if self._save == "background":
+            self._queue.put(self._saving(state).run)
+        elif self._save:
+            self._saving(state).run()
+
+    async def aafter_agent(self, state: _State, runtime: object) -> None:
+        """Store the turn."""
+        if self._save is True:
+            await self._saving(state).arun()
+        elif self._save:
+            await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _must_wait(self, request: ToolCallRequest) -> bool:
+        is_ours = request.tool_call["name"] in (SEARCH_TOOL, FORGET_TOOL)
+        return is_ours and self._save == "background"
+
+    def _recalling(self, state: Mapping[str, Any]) -> PreparedCall[_Recall]:
+        door, turn = self._door, _turn(state)
+        scope, known = door.scope(None), state.get(_KEY)
+        if self._save:
+            # A scope that cannot be written to should fail before the model is paid.
+            door.save(scope, [])
+        asked = _asked(turn, known)
+        if known and known["asked"] == asked and known["forgets"] >= turn.forgets:
+            return door.recall(scope, [], [], lambda _: known)
+        started = known["started"] if known else moment()
+        return door.recall(
+            scope,
+            said_in(turn.earlier),
+            asked,
+            lambda context: _Recall(
+                text=door.text(context), asked=asked, forgets=turn.forgets, started=started
+            ),
+        )
+
+    def _saving(self, state: Mapping[str, Any]) -> PreparedCall[None]:
+        door, turn = self._door, _turn(state)
+        scope, known = door.scope(None), state.get(_KEY)
+        if turn.forgets or (known and skips_turn(door.service, scope, known["started"])):
+            return door.save(scope, [])
+        return door.save(scope, _asked(turn, known) + storable_replies(turn))
+
+
+def _turn(state: Mapping[str, Any]) -> Turn:
+    return Turn.ending(state["messages"]).after(state.get(_RUN, {}).get("after"))
+
+
+def _asked(turn: Turn, known: _Recall | None) -> list[Said]:
+    return turn.asked or (known["asked"] if known else [])
+
+
+def _with_text(request: ModelRequest[Any], text: str) -> ModelRequest[Any]:
+    if not text:
+        return request
+    system = request.system_message or SystemMessage("")
+    # Last, so that a provider's cache of the prompt's start still holds.
+    content = (
+        f"{system.content}\n\n{text}".lstrip("\n")
+        if isinstance(system.content, str)
+        else [*system.content, {"type": "text", "text": text}]
+    )
+    return request.override(system_message=system.model_copy(update={"content": content}))
+
+
+def _keeping(
+    recall: _Recall, request: ModelRequest[Any], response: ModelResponse[Any]
+) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+    if recall is request.state.get(_KEY):
+        return response
+    return ExtendedModelResponse(response, Command(update={_KEY: recall}))

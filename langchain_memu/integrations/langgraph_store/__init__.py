@@ -1,0 +1,1 @@
+"""A LangGraph `BaseStore` on the same Chroma collection."""

@@ -1,0 +1,204 @@
+"""A LangGraph store on the service's Chroma."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import takewhile
+from typing import Any, Literal
+
+import numpy as np
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+    get_text_at_path,
+    validate_op_namespace,
+)
+
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import ConfigError, InputError
+from langchain_memu.domain.records import Entry
+from langchain_memu.domain.scope import Filter, Scope
+from langchain_memu.domain.text import digest
+from langchain_memu.integrations.langgraph_store.matching import has_shape, value_test
+from langchain_memu.integrations.scoping import check_service
+from langchain_memu.models.embedder import Vectors
+from langchain_memu.service import MemoryService
+from langchain_memu.store.chroma.rows import Stored, under_namespace
+from langchain_memu.store.partitions import shelf_of
+
+Namespace = tuple[str, ...]
+
+
+class MemuStore(BaseStore):
+    """A `BaseStore` with exact semantic search. Namespaces, not scopes, keep its users apart.
+
+    Args:
+        service: Whose Chroma and embedder to use.
+        owner: Which label of a namespace is its user, or a function from a namespace to its user
+            or `None`. With it, `forget` and `export` of a user include their entries.
+        index: The paths in a value that search matches, or `False`. The default is all of it.
+
+    Example:
+        store = MemuStore(service, owner=1)
+        store.put(("memories", "u1"), "diet", {"text": "Is vegan"})
+        store.search(("memories", "u1"), query="food")
+    """
+
+    def __init__(
+        self,
+        service: MemoryService,
+        *,
+        owner: int | Callable[[Namespace], Any] | None = None,
+        index: Sequence[str] | Literal[False] = ("$",),
+    ) -> None:
+        if not (owner is None or callable(owner) or (type(owner) is int and owner >= 0)):
+            raise ConfigError("owner must be a label's position from 0, or a function.")
+        self._runtime = check_service(service)._runtime
+        self._owner, self._paths = owner, _paths(index, ConfigError)
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """Run the reads, then the writes. If one operation is invalid, nothing is written."""
+        ops = list(ops)
+        results = [self._read(op) for op in ops]
+        self._write({_id(op): op for op in ops if isinstance(op, PutOp)})
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        """`batch`, without blocking the event loop."""
+        return await asyncio.to_thread(self.batch, ops)
+
+    def _read(self, op: Op) -> Result:
+        validate_op_namespace(op)
+        if isinstance(op, GetOp):
+            return next((Item(**_fields(e)) for e in self._existing([_id(op)]).values()), None)
+        if isinstance(op, SearchOp):
+            return self._search(op)
+        if isinstance(op, ListNamespacesOp):
+            return self._namespaces(op)
+        if not isinstance(op, PutOp):
+            raise InputError(f"A store operation cannot be {type(op).__name__}. Use GetOp, say.")
+        return None
+
+    def _search(self, op: SearchOp) -> list[SearchItem]:
+        page, admits = _page(op), value_test(op.filter)
+        query = self._runtime.store.embedder.query(op.query) if op.query else None
+        found = [
+            (entry, None if query is None or vectors is None else float((vectors @ query).max()))
+            for entry, vectors in self._under(tuple(op.namespace_prefix), query is not None)
+            if admits(entry.value)
+        ]
+        found.sort(key=lambda f: (f[1] is None, -(f[1] or 0), f[0].arrival, f[0].id))
+        return [SearchItem(**_fields(entry), score=score) for entry, score in found[page]]
+
+    def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
+        page, conditions = _page(op), op.match_conditions or ()
+        start = next((c.path for c in conditions if c.match_type == "prefix"), ())
+        entries = self._under(tuple(takewhile(lambda label: label != "*", start)), False)
+        names = {entry.namespace for entry, _ in entries}
+        kept = {n[: op.max_depth] for n in names if all(has_shape(n, c) for c in conditions)}
+        return sorted(kept)[page]
+
+    def _under(self, prefix: Namespace, vectors: bool) -> Iterator[tuple[Entry, Vectors | None]]:
+        narrowing = under_namespace(prefix) | {"kind": "entry"}
+        for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **narrowing):
+            if isinstance(entry, Entry) and entry.namespace[: len(prefix)] == prefix:
+                yield entry, found
+
+    def _existing(self, ids: Iterable[str]) -> dict[str, Entry]:
+        found = self._runtime.store.get(ids, Filter())
+        return {record.id: record for record, _ in found if isinstance(record, Entry)}
+
+    def _write(self, ops: dict[str, PutOp]) -> None:
+        if not ops:
+            return
+        store, first = self._runtime.store, time.time_ns()
+        entries = [self._entry(op, first + number) for number, op in enumerate(ops.values())]
+        kept = [entry for entry in entries if ops[entry.id].value is not None]
+        texts = [text for entry in kept for text in entry.texts]
+        embedded = iter(store.embedder.documents(texts) if texts else ())
+        with store.cache.locked(shelf_of(entry, self._runtime.scopes.owner) for entry in entries):
+            existing, put = self._existing(ops), []
+            for entry in kept:
+                old = existing.pop(entry.id, entry)
+                vectors = [next(embedded) for _ in entry.texts]
+                entry = replace(entry, created_at=old.created_at, arrival=old.arrival)
+                put.append(Stored(entry, np.concatenate(vectors) if vectors else None))
+            store.commit(put, list(existing.values()))
+
+    def _entry(self, op: PutOp, arrival: int) -> Entry:
+        if op.ttl is not None:
+            raise InputError("MemuStore entries do not expire. Leave ttl out.")
+        namespace, now = tuple(op.namespace), self._runtime.now()
+        value = _as_json(op, {} if op.value is None else op.value)
+        paths = self._paths if op.index is None else _paths(op.index, InputError)
+        return Entry(
+            id=_id(op),
+            scope={} if op.value is None else self._scope(namespace),
+            namespace=namespace,
+            key=str(op.key),
+            value=value,
+            created_at=now,
+            updated_at=now,
+            texts=tuple(text for path in paths for text in get_text_at_path(value, path)),
+            arrival=arrival,
+        )
+
+    def _scope(self, namespace: Namespace) -> Scope:
+        rules, owner = self._runtime.scopes, self._owner
+        if callable(owner):
+            user = owner(namespace)
+        else:
+            user = namespace[owner] if owner is not None and owner < len(namespace) else None
+        checked = Filter() if user is None else rules.for_reading({rules.owner: user})
+        return {field: value for field, (value,) in checked.allowed}
+
+
+def _id(op: GetOp | PutOp) -> str:
+    return digest("entry", op.namespace, str(op.key))
+
+
+def _fields(entry: Entry) -> dict[str, Any]:
+    return {name: getattr(entry, name) for name in Item.__slots__}
+
+
+def _page(op: SearchOp | ListNamespacesOp) -> slice:
+    if not all(isinstance(number, int) and number >= 0 for number in (op.offset, op.limit)):
+        raise InputError("limit and offset must be whole numbers from 0.")
+    return slice(op.offset, op.offset + op.limit)
+
+
+def _paths(index: object, error: type[Exception]) -> list[str]:
+    paths = [] if index is False else index
+    if not isinstance(paths, list | tuple) or not all(isinstance(path, str) for path in paths):
+        raise error('index must be a list of paths, such as ["text"], or False.')
+    return list(paths)
+
+
+def _as_json(op: PutOp, value: object) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        raise InputError(
+            f'A value must be a dict, not {type(value).__name__}. Try {{"text": ...}}.'
+        )
+    try:
+        whole = [op.namespace, str(op.key), dict(value)]
+        copy: dict[str, Any] = json.loads(
+            json.dumps(whole, ensure_ascii=False, allow_nan=False).encode()
+        )[-1]
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"An entry must be JSON in valid Unicode ({error}). Convert it.") from None
+    level: list[Any] = [copy]
+    depth = 0
+    while level:
+        inner = (v for node in level for v in (node.values() if isinstance(node, dict) else node))
+        depth, level = depth + 1, [node for node in inner if isinstance(node, dict | list)]
+    limits.enforce("levels of nesting in a value", depth, limits.JSON_DEPTH, "Flatten it.")
+    return copy

@@ -1,0 +1,1 @@
+"""Reaching Chroma, and laying records out as its rows."""

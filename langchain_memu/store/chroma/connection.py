@@ -1,0 +1,182 @@
+"""Opening Chroma, and the one gate through which every request to it passes."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from chromadb.api import ServerAPI
+from chromadb.api.models.Collection import Collection
+from chromadb.config import Settings, System
+
+from langchain_memu.domain.config import StoreConfig
+from langchain_memu.domain.errors import ConfigError, MemuError, StoreError
+from langchain_memu.store.chroma import embedded
+from langchain_memu.store.chroma.directory import FORMAT, Directory, check_format
+from langchain_memu.store.locks import SharedLock
+
+# Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
+_CLOUD_BATCH = 300
+_CONCURRENT_REQUESTS = 10
+# A server takes 40 MiB a request, and a row with a vector of 4,096 numbers comes to 40 kB.
+_SERVER_BATCH = 800
+_SERVER_TIMEOUT_SECONDS = 120
+_READS = ("read", "search")
+
+
+def _nothing() -> None:
+    pass
+
+
+class Connection:
+    """One Chroma collection: in memory, in a directory, or on a server."""
+
+    _collection: Collection
+
+    def __init__(self, config: StoreConfig, owner_field: str) -> None:
+        self.has_other_writers = config.url is not None or config.client is not None
+        self._name = config.collection
+        self._metadata: dict[str, Any] = {"memu_format": FORMAT, "memu_owner": owner_field}
+        self._pid = os.getpid()
+        self._gate = SharedLock(_CONCURRENT_REQUESTS)
+        self._closed = False
+        self._health: Literal["sound", "failed", "stopped"] = "sound"
+        self._directory: Directory | None = None
+        self._release_client: Callable[[], None] = _nothing
+        self.place = str(config.path or ("the server" if self.has_other_writers else "memory"))
+        try:
+            with self._translated("open"):
+                self._open(config)
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def request(self, action: str) -> Iterator[Collection]:
+        """Lend the collection, turning any failure into a `StoreError` that names `action`."""
+        self.check_usable()
+        if self._health == "stopped" or (self._health == "failed" and action not in _READS):
+            self._restart()
+        try:
+            with self._gate.shared(), self._translated(action):
+                self.check_usable()
+                yield self._collection
+        except StoreError:
+            if self._directory and self._health == "sound":
+                self._health = "failed"
+            raise
+
+    def check_usable(self) -> None:
+        """Raise if the store was closed, or belongs to the process this one was forked from."""
+        if os.getpid() != self._pid:
+            raise StoreError(embedded.FORKED)
+        if self._closed:
+            raise StoreError("The store is closed. Create a new MemoryService.")
+
+    def rewrite(self, copy: Callable[[Collection, Collection], None]) -> None:
+        """Replace a directory's files with what `copy` writes. Other stores have none of ours."""
+        if (directory := self._directory) is None:
+            return
+        with self._gate.alone(), self._translated("rewrite"), ExitStack() as cleanup:
+            self.check_usable()
+            directory.remove_spares()
+            cleanup.callback(directory.remove_spares)
+            spare = directory.spare
+            fresh, _, stop = embedded.start(spare, self._name, self._metadata)
+            try:
+                copy(self._collection, fresh)
+                embedded.blank_unused_lengths(spare)
+                directory.adopt_spare()
+            finally:
+                # Wherever an error or Ctrl-C fell, keep the copy that the marker names.
+                if directory.data == spare:
+                    self._collection = fresh
+                    self._release_client, stop = stop, self._release_client
+                stop()
+
+    def close(self) -> None:
+        """Wait for running requests, then release everything but an injected client."""
+        if os.getpid() != self._pid:
+            return
+        with self._gate.alone():
+            if not self._closed:
+                self._closed = True
+                self._release_client()
+                if self._directory:
+                    self._directory.release()
+
+    def _restart(self) -> None:
+        """Reopen a directory's Chroma, which after a failed write may keep SQLite locked.
+
+        Its next write would hang. Reads still work, and opening needs room, so they do not wait.
+        """
+        with self._gate.alone(), self._translated("reopen"):
+            self.check_usable()
+            if self._directory and self._health != "sound":
+                stop, self._release_client, self._health = self._release_client, _nothing, "stopped"
+                stop()
+                self._collection, _, self._release_client = embedded.start(
+                    self._directory.data, self._name, self._metadata
+                )
+                self._health = "sound"
+
+    def _open(self, config: StoreConfig) -> None:
+        if config.client is not None:
+            self._collection = config.client.get_or_create_collection(
+                self._name, metadata=self._metadata, embedding_function=None
+            )
+            self.batch_size: int = min(config.client.get_max_batch_size(), _CLOUD_BATCH)
+        elif config.url is not None:
+            api = self._connect(config.url)
+            model = api.get_or_create_collection(self._name, metadata=self._metadata)
+            self._collection = Collection(api, model, embedding_function=None)
+            self.batch_size = min(api.get_max_batch_size(), _SERVER_BATCH)
+        else:
+            embedded.check_not_forked()
+            self._directory = Directory(config.path) if config.path else None
+            self._collection, self.batch_size, self._release_client = embedded.start(
+                self._directory.data if self._directory else None, self._name, self._metadata
+            )
+        found = self._collection.metadata or {}
+        check_format(found.get("memu_format"), f"Collection {self._name!r} in {self.place}")
+        self.owner_field = str(found["memu_owner"])
+
+    def _connect(self, url: str) -> ServerAPI:
+        parts = urlsplit(url)
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+            raise ConfigError(
+                'A Chroma url looks like "http://localhost:8000". '
+                'For credentials, pass a ready "client".'
+            )
+        secure = parts.scheme == "https"
+        self.place = f"{parts.scheme}://{parts.netloc}"
+        # Not `HttpClient`: it sends requests before a timeout can be set, and is never freed.
+        settings = Settings(
+            chroma_api_impl="chromadb.api.fastapi.FastAPI",
+            chroma_server_host=url.rstrip("/"),
+            chroma_server_http_port=parts.port or (443 if secure else 80),
+            chroma_server_ssl_enabled=secure,
+            anonymized_telemetry=False,
+        )
+        api = System(settings).instance(ServerAPI)  # type: ignore[type-abstract]
+        # Chroma waits for ever on a silent server, and has no setting for that nor a way to close.
+        if session := getattr(api, "_session", None):
+            session.timeout = _SERVER_TIMEOUT_SECONDS
+            self._release_client = session.close
+        return api
+
+    @contextmanager
+    def _translated(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except BaseException as error:
+            # A panic in Chroma's Rust core is not an Exception.
+            failed = isinstance(error, Exception) or type(error).__name__ == "PanicException"
+            if isinstance(error, MemuError) or not failed:
+                raise
+            hint = "the server is up" if self.has_other_writers else "there is room to write"
+            raise StoreError(
+                f"Could not {action} the store in {self.place}: {error}. "
+                f"Check that {hint}, then repeat the call."
+            ) from error

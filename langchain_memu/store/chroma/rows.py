@@ -1,0 +1,143 @@
+"""How a record is laid out as Chroma rows.
+
+A record is a head row with its id. If it has more than one vector, or more JSON than a row may
+hold, part rows carry the rest. Parts are never changed and are reached only through their head,
+so writing the head is what makes a record, or a new version of it, appear.
+"""
+
+import uuid
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from langchain_memu.domain.records import RECORD, Entry, Forgotten, Item, Record, Resource
+from langchain_memu.domain.scope import Filter
+from langchain_memu.domain.text import digest
+from langchain_memu.models.embedder import Vectors
+
+GONE = "gone"
+PENDING = "pending"
+CONTROL = "control"
+PART_MARK = "#"
+STAMP = "stamp"
+"""The key that names the batch in which a head was last written directly."""
+
+Metadata = dict[str, Any]
+
+# Chroma Cloud takes 16,384 bytes a document, and a character takes up to four.
+_DOCUMENT_CHARS = 4000
+_NAMESPACE_DEPTH = 4
+_MOST_PREDICATES = 8
+
+
+@dataclass(slots=True)
+class Row:
+    """One row of the collection."""
+
+    id: str
+    metadata: Metadata
+    document: str = ""
+    vector: Vectors | None = None
+
+
+class Stored(NamedTuple):
+    """A record with its vectors, one for each window of its text."""
+
+    record: Record
+    vectors: Vectors | None = None
+
+
+def encode(stored: Stored, shelf: str) -> list[Row]:
+    """Return the head row of a record, then its parts."""
+    record, vectors = stored.record, () if stored.vectors is None else stored.vectors
+    payload = RECORD.dump_json(record).decode()
+    pieces = [payload[at : at + _DOCUMENT_CHARS] for at in range(0, len(payload), _DOCUMENT_CHARS)]
+    count = max(len(pieces), len(vectors))
+    shared = {"kind": record.kind, "shelf": shelf, **_searchable(record)}
+    layout = {"rows": count, "vectors": len(vectors), "version": token()}
+    # An upsert merges metadata, so keys that no longer apply are cleared with None.
+    head = shared | (layout if count > 1 else dict.fromkeys(layout))
+    head["bare"] = True if not len(vectors) else None
+    return [
+        Row(
+            row_id,
+            dict(shared) if number else head,
+            pieces[number] if number < len(pieces) else "",
+            vectors[number] if number < len(vectors) else None,
+        )
+        for number, row_id in enumerate([record.id, *part_ids(record.id, head)])
+    ]
+
+
+def decode(head: Row, parts: Sequence[Row]) -> Stored:
+    """Rebuild a record from its rows."""
+    rows = [head, *parts]
+    record = RECORD.validate_json("".join(row.document for row in rows))
+    if head.vector is None or head.metadata.get("bare"):
+        return Stored(record)
+    count = head.metadata.get("vectors", 1)
+    return Stored(record, np.array([row.vector for row in rows[:count]], np.float32))
+
+
+def part_ids(record_id: str, head: Metadata) -> list[str]:
+    """Return the ids of the parts that belong to a head."""
+    count = head.get("rows") or 1
+    return [f"{record_id}{PART_MARK}{head['version']}-{number}" for number in range(1, count)]
+
+
+def is_head(row: Row) -> bool:
+    """Tell whether a row starts a record, as against a part or the store's bookkeeping."""
+    return PART_MARK not in row.id and row.metadata["kind"] not in (GONE, PENDING, CONTROL)
+
+
+def tombstone(head: Row) -> Row:
+    """Return the row that hides a record until it is deleted."""
+    return Row(head.id, dict.fromkeys(head.metadata) | {"kind": GONE})
+
+
+def token() -> str:
+    """Return a short name that nothing else has."""
+    return uuid.uuid4().hex[:12]
+
+
+def filler(row_id: str, size: int) -> Vectors:
+    """Return a vector for a row that has none. Equal vectors would degrade Chroma's index."""
+    vector = np.random.default_rng(zlib.crc32(row_id.encode())).standard_normal(size, np.float32)
+    return vector / np.float32(np.linalg.norm(vector))
+
+
+def matching(scope: Filter | None = None, **equal: Any) -> Metadata | None:
+    """Build a Chroma filter from a scope and from metadata values, or lists of allowed ones.
+
+    Scope fields past Chroma Cloud's quota are left out, so check what is found against `scope`.
+    """
+    allowed = (scope or Filter()).allowed[: _MOST_PREDICATES - len(equal)]
+    wanted = {f"scope.{field}": sorted(values) for field, values in allowed}
+    clauses: list[Metadata] = []
+    for key, values in (wanted | equal).items():
+        values = values if isinstance(values, list) else [values]
+        clauses.append({key: values[0] if len(values) == 1 else {"$in": values}})
+    return {"$and": clauses} if len(clauses) > 1 else next(iter(clauses), None)
+
+
+def under_namespace(prefix: tuple[str, ...]) -> Metadata:
+    """Return metadata that every entry under `prefix` has. For a long prefix, others have too."""
+    prefix = prefix[:_NAMESPACE_DEPTH]
+    return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
+
+
+def _searchable(record: Record) -> Metadata:
+    metadata: Metadata = {f"scope.{field}": value for field, value in record.scope.items()}
+    if isinstance(record, Resource):
+        metadata["resource"] = record.id
+    elif isinstance(record, Item | Forgotten):
+        metadata["resource"] = record.resource_id
+    if isinstance(record, Item) and not record.is_verbatim:
+        metadata |= {"fact": True, "linked": record.is_linked}
+    if isinstance(record, Entry):
+        for depth in range(1, _NAMESPACE_DEPTH + 1):
+            metadata |= under_namespace(record.namespace[:depth])
+    return metadata

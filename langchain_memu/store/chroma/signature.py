@@ -1,0 +1,96 @@
+"""Which embedder a store was written with.
+
+A name cannot settle this: one model has many names, and two may share one. So the store keeps
+the vector of a fixed sentence, and an embedder that reproduces it is the same embedder.
+"""
+
+import threading
+
+from langchain_memu.domain.errors import ConfigError
+from langchain_memu.models.embedder import Embedder, Vectors
+from langchain_memu.store.chroma.rows import CONTROL, Row
+from langchain_memu.store.chroma.table import Table
+
+_ROW_ID = "embedder"
+_SENTENCE = "A quiet harbour keeps old letters, warm bread and seven blue lanterns."
+# Hosted models do not repeat themselves to the last digit.
+_SAME = 0.99
+
+
+class Signature:
+    """Guards a store against vectors from another model."""
+
+    def __init__(self, table: Table, embedder: Embedder) -> None:
+        self._table = table
+        self._embedder = embedder
+        self._lock = threading.Lock()
+        self._row = self._read()
+        self._verified = False
+        # With the same name, the check waits for first use, so that opening loads no model.
+        if self._row and self._row.document != embedder.name:
+            self.verify()
+
+    @property
+    def probe(self) -> Vectors | None:
+        """The stored vector of the fixed sentence, or `None` if nothing was ever written."""
+        self._row = self._row or self._read()
+        return self._row.vector if self._row else None
+
+    @property
+    def name(self) -> str | None:
+        """The name of the embedder that gave it."""
+        return self._row.document if self.probe is not None and self._row else None
+
+    @property
+    def size(self) -> int:
+        """The length of the store's vectors, or 0."""
+        return 0 if (probe := self.probe) is None else len(probe)
+
+    def gave(self, probe: Vectors | None) -> bool:
+        """Tell whether vectors that came with `probe` can stand beside this store's."""
+        return _agree(probe, _probe(self._embedder) if self.probe is None else self.probe)
+
+    def verify(self) -> None:
+        """Raise `ConfigError` unless the embedder is the one that the store was written with."""
+        if not self._verified and self.size:
+            _compare(self.name, self.probe, self._embedder)
+            self._verified = True
+
+    def sign(self) -> int:
+        """Record the embedder in a store that has none yet, and return the size of its vectors."""
+        with self._lock:
+            if not self.size:
+                vector = _probe(self._embedder)
+                row = Row(_ROW_ID, {"kind": CONTROL}, self._embedder.name, vector)
+                self._table.write([row], len(vector))
+                self._row, self._verified = row, True
+            return self.size
+
+    def accept(self, other: Embedder) -> None:
+        """Raise `ConfigError` unless `other` is the same model as the store's embedder."""
+        if not self._embedder.is_same_as(other):
+            _compare(self._embedder.name, _probe(self._embedder), other)
+
+    def _read(self) -> Row | None:
+        return self._table.get([_ROW_ID], vectors=True).get(_ROW_ID)
+
+
+def _probe(embedder: Embedder) -> Vectors:
+    vector: Vectors = embedder.documents([_SENTENCE])[0][0]
+    return vector
+
+
+def _agree(first: Vectors | None, second: Vectors) -> bool:
+    if first is None or len(first) != len(second):
+        return False
+    # For unit vectors this is a cosine test. It also lets two zero vectors agree.
+    return bool(((first - second) ** 2).sum() <= 2 - 2 * _SAME)
+
+
+def _compare(name: str | None, vector: Vectors | None, embedder: Embedder) -> None:
+    if not _agree(vector, _probe(embedder)):
+        raise ConfigError(
+            f"This store uses the embedder {name}, and {embedder.name} gives other vectors. "
+            "Open it with the first. To change model, export() it with the first and restore() "
+            "the file into a new store with the second, which re-embeds it."
+        )

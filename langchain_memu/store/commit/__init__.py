@@ -1,0 +1,1 @@
+"""Atomic writes, and noticing those of other processes."""

@@ -1,0 +1,1 @@
+"""The in-memory indexes, which are derived from Chroma and can be dropped at any time."""

@@ -1,0 +1,158 @@
+"""Which facts hold, worked out from the facts that are stored.
+
+Each telling of a fact is a record that is never changed by a later one. It names the claim that
+it repeats and the claims that it conflicts with. Being current, superseded or reinforced is
+derived from those, so arrival order does not matter and forgetting a fact undoes its effects.
+"""
+
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from datetime import date, datetime
+
+from langchain_memu.domain.records import Item
+from langchain_memu.domain.scope import Filter, Scope, across_sessions
+from langchain_memu.domain.text import digest
+from langchain_memu.ranking.terms import normalise
+
+_CACHED_TIMELINES = 8
+
+
+def when(fact: Item) -> tuple[date, datetime, int, str]:
+    """Order facts by when they happened, and then by when they were said.
+
+    "This year" may mean any day up to the one it was said on, so a period counts from its end.
+    A plan counts from when it was said, or moving it to an earlier day could not supersede it.
+    """
+    said_on = fact.said_at.date()
+    return min(fact.happened_until or said_on, said_on), fact.said_at, fact.arrival, fact.id
+
+
+def summary_id(scope: Scope, category: str) -> str:
+    """Return the id of the summary that a fact in this scope and category feeds."""
+    return digest("summary", across_sessions(scope), category)
+
+
+@dataclass(frozen=True)
+class Version:
+    """The mentions of one claim between two changes. The first stands for them all."""
+
+    mentions: list[Item]
+    successor: Item | None
+
+    @property
+    def count(self) -> int:
+        """How many times it was said."""
+        return len({telling.sources for telling in self.mentions})
+
+
+@dataclass
+class Timeline:
+    """The state, for one scope and time, of the facts that repeat or conflict with another."""
+
+    versions: dict[str, Version] = field(default_factory=dict)
+    """By the id of the telling that stands for each."""
+    hidden: set[str] = field(default_factory=set)
+    """Tellings that are superseded, or that another stands for."""
+    outdated: set[str] = field(default_factory=set)
+    """The verbatim items that superseded or corrected facts were taken from."""
+    stands_for: dict[str, str] = field(default_factory=dict)
+    """For each telling, the one that stands for it."""
+
+    def current(self, fact_id: str) -> str:
+        """Return the id of the fact that now stands in the place of one. It may be out of scope."""
+        while (
+            version := self.versions.get(self.stands_for.get(fact_id, ""))
+        ) and version.successor:
+            fact_id = version.successor.id
+        return self.stands_for.get(fact_id, fact_id)
+
+
+class Facts:
+    """The facts of an index, filed by everything that they are looked up by."""
+
+    def __init__(self) -> None:
+        self.last_arrival = 0
+        self._filed: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
+        self._rivals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._linked: set[str] = set()
+        self._timelines: dict[tuple[Filter, datetime | None], Timeline] = {}
+
+    def add(self, fact: Item) -> None:
+        """File a fact."""
+        for key in _keys(fact):
+            self._filed[key][fact.id] = fact
+        self.last_arrival = max(self.last_arrival, fact.arrival)
+        self._link(fact, +1)
+
+    def remove(self, fact: Item) -> None:
+        """Take a fact out."""
+        for key in _keys(fact):
+            del self._filed[key][fact.id]
+        self._link(fact, -1)
+
+    def find(self, by: str, value: str) -> dict[str, Item]:
+        """Return by id and in order the facts of a claim, source, context, resource or summary."""
+        return self._filed.get((by, value), {})
+
+    def twin(self, fact: Item) -> Item | None:
+        """Return a fact with the same words and date, in the same scope but for the session."""
+        return next(iter(self.find("wording", wording(fact)).values()), None)
+
+    def rivals(self, claim: str) -> list[str]:
+        """Return the claims that conflict with one."""
+        return list(+self._rivals.get(claim, Counter()))
+
+    def timeline(self, scope: Filter, as_of: datetime | None) -> Timeline:
+        """Work out what `scope` sees. A fact outside it still supersedes one inside."""
+        if (scope, as_of) not in self._timelines:
+            if len(self._timelines) >= _CACHED_TIMELINES:
+                self._timelines.clear()
+            timeline = self._timelines[scope, as_of] = Timeline()
+            for claim in self._linked:
+                self._trace(claim, scope, as_of, timeline)
+        return self._timelines[scope, as_of]
+
+    def _trace(self, claim: str, scope: Filter, as_of: datetime | None, timeline: Timeline) -> None:
+        def told(claims: list[str]) -> list[Item]:
+            facts = (fact for name in claims for fact in self.find("claim", name).values())
+            return sorted((f for f in facts if as_of is None or f.said_at <= as_of), key=when)
+
+        against = told(self.rivals(claim))
+        runs: defaultdict[int, list[Item]] = defaultdict(list)
+        for fact in told([claim]):
+            if scope.admits(fact.scope):
+                runs[bisect_right(against, when(fact), key=when)].append(fact)
+        for place, mentions in runs.items():
+            successor = against[place] if place < len(against) else None
+            timeline.versions[mentions[0].id] = Version(mentions, successor)
+            timeline.hidden.update(fact.id for fact in mentions[0 if successor else 1 :])
+            timeline.stands_for |= {fact.id: mentions[0].id for fact in mentions}
+            stale = (fact for fact in mentions if successor or fact.corrected)
+            timeline.outdated.update(source for fact in stale for source in fact.sources)
+
+    def _link(self, fact: Item, step: int) -> None:
+        for rival in fact.conflicts:
+            self._rivals[fact.claim][rival] += step
+            self._rivals[rival][fact.claim] += step
+        if fact.is_linked:
+            self._linked.update((fact.claim, *fact.conflicts))
+        if fact.claim in self._linked:
+            self._timelines.clear()
+
+
+def wording(fact: Item) -> str:
+    """Return what is equal for two facts that need no model to tell that they are the same."""
+    words = "".join(normalise(fact.text).split()).rstrip(".。")
+    return digest(across_sessions(fact.scope), fact.name, words, str(fact.happened_at))
+
+
+def _keys(fact: Item) -> set[tuple[str, str]]:
+    return {
+        ("claim", fact.claim),
+        ("wording", wording(fact)),
+        ("resource", fact.resource_id),
+        *(("source", source) for source in fact.sources),
+        *(("context", source) for source in fact.context),
+        *(("summary", summary_id(fact.scope, name)) for name in fact.categories),
+    }

@@ -1,0 +1,125 @@
+"""The in-process index of a shelf. It is derived from Chroma and can be dropped at any time."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+
+from langchain_memu.domain.records import Forgotten, Item, Mark, Pair, Record, Summary
+from langchain_memu.domain.scope import Scope
+from langchain_memu.models.embedder import Vectors
+from langchain_memu.ranking.corpus import Column, Corpus
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.facts import Facts
+from langchain_memu.store.index.pairs import Pairs
+
+_EMPTY_BYTES = 8_000
+_RECORD_BYTES = 1_100
+
+
+class Index:
+    """Records by id, and items as rows of a `Corpus`. Hold `lock` while reading it."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+        self.records: dict[str, Record] = {}
+        self.corpus = Corpus()
+        self.rows: dict[str, int] = {}
+        self.scopes: list[Scope] = []
+        self.scope_of = Column("p")
+        """For each row, its place in `scopes`."""
+        self.members: defaultdict[str, tuple[Column, Column]] = defaultdict(
+            lambda: (Column("p"), Column("f"))
+        )
+        """For each category, its rows and how well each stands for it."""
+        self.is_fact = Column("?")
+        self.facts = Facts()
+        self.pairs = Pairs()
+        self.summaries: dict[str, Summary] = {}
+        self._forgotten: dict[str, dict[str, Forgotten]] = {}
+        self._scope_numbers: dict[tuple[tuple[str, str], ...], int] = {}
+
+    @property
+    def nbytes(self) -> int:
+        """An estimate of the memory held."""
+        columns = self.corpus.nbytes + self.pairs.nbytes
+        return _EMPTY_BYTES + columns + _RECORD_BYTES * len(self.records)
+
+    @property
+    def is_mostly_holes(self) -> bool:
+        """Whether so many rows were removed that loading afresh is worth it."""
+        return len(self.corpus) > 2 * len(self.rows) + 100 or self.pairs.is_mostly_holes
+
+    def item(self, item_id: str) -> Item | None:
+        """Return the item with an id, in any scope."""
+        return self.corpus.item(self.rows[item_id]) if item_id in self.rows else None
+
+    def tail(self, resource_id: str, count: int) -> list[Mark]:
+        """Return the last `count` messages of a resource, forgotten ones included."""
+        items = (self.corpus.item(row) for _, _, row in self.corpus.thread(resource_id)[-count:])
+        marks = {item.id: Mark(item.position, item.id, item.digest) for item in items}
+        return sorted((self.forgotten(resource_id) | marks).values())[-count:]
+
+    def forgotten(self, resource_id: str) -> dict[str, Mark]:
+        """Return the forgotten messages of a resource, by id."""
+        return {mark.id: mark for note in self.notes(resource_id) for mark in note.marks}
+
+    def notes(self, resource_id: str) -> list[Forgotten]:
+        """Return the records that name a resource's forgotten messages."""
+        return list(self._forgotten.get(resource_id, {}).values())
+
+    def apply(self, put: Iterable[Stored], delete: Iterable[str] = ()) -> None:
+        """Remove, add and replace records in place."""
+        with self.lock:
+            for record_id in delete:
+                self._remove(record_id)
+            for record, vectors in put:
+                if (old := self.records.get(record.id)) != record:
+                    self._put(record, vectors, old)
+
+    def _put(self, record: Record, vectors: Vectors | None, old: Record | None) -> None:
+        if (
+            isinstance(old, Item)
+            and isinstance(record, Item)
+            and replace(old, extracted=record.extracted) == record
+        ):
+            self.corpus.replace(self.rows[record.id], record)
+        else:
+            self._remove(record.id)
+            if isinstance(record, Item):
+                self._file(record, self.corpus.add(record, vectors))
+            elif isinstance(record, Pair):
+                assert vectors is not None, "a pair is indexed only to be ranked"
+                self.pairs.add(record, vectors)
+            elif isinstance(record, Summary):
+                self.summaries[record.id] = record
+            elif isinstance(record, Forgotten):
+                self._forgotten.setdefault(record.resource_id, {})[record.id] = record
+        self.records[record.id] = record
+
+    def _file(self, item: Item, row: int) -> None:
+        self.rows[item.id] = row
+        self.is_fact.append(not item.is_verbatim)
+        if not item.is_verbatim:
+            self.facts.add(item)
+        number = self._scope_numbers.setdefault(tuple(item.scope.items()), len(self.scopes))
+        if number == len(self.scopes):
+            self.scopes.append(item.scope)
+        self.scope_of.append(number)
+        for name, fit in item.categories.items():
+            rows, fits = self.members[name]
+            rows.append(row)
+            fits.append(fit)
+
+    def _remove(self, record_id: str) -> None:
+        record = self.records.pop(record_id, None)
+        if isinstance(record, Item):
+            self.corpus.remove(self.rows.pop(record_id))
+            if not record.is_verbatim:
+                self.facts.remove(record)
+        elif isinstance(record, Pair):
+            self.pairs.remove(record)
+        elif isinstance(record, Summary):
+            del self.summaries[record_id]
+        elif isinstance(record, Forgotten):
+            del self._forgotten[record.resource_id][record_id]
