@@ -26,3 +26,14 @@ def check_count(name: str, value: object, least: int = 0, most: int | None = Non
         return value
     span = f"from {least}" + (f" to {most:,}" if most else "")
     raise ConfigError(f"{name} must be a whole number {span}, not {value!r:.40}.")
+
+
+def check_depth(value: object, place: str) -> None:
+    """Raise `InputError`, naming `place`, if lists and dicts are nested beyond `JSON_DEPTH`."""
+    level, depth = [value], 0
+    while level := [node for node in level if isinstance(node, dict | list | tuple)]:
+        depth += 1
+        enforce(f"levels of nesting in {place}", depth, JSON_DEPTH, "Flatten it.")
+        # A list that holds itself twice would otherwise double each level.
+        unique = {id(node): node for node in level}.values()
+        level = [c for node in unique for c in (node.values() if isinstance(node, dict) else node)]

@@ -36,7 +36,7 @@ def json_values(text: str, name: object) -> Iterator[tuple[Any, str]]:
             raise InputError(
                 f"{place}: the JSON is nested too deeply, or has a huge number."
             ) from None
-        check_depth(value, place)
+        limits.check_depth(value, place)
         yield value, place
         line += text.count("\n", start, position)
 
@@ -85,13 +85,3 @@ def _object_lines(text: str) -> Iterator[int]:
             opened.append(line)
         elif token[1]:
             yield opened.pop()
-
-
-def check_depth(value: object, place: str) -> None:
-    """Raise `InputError` if lists and dicts are nested beyond the limit."""
-    level, depth = [value], 0
-    while level := [node for node in level if isinstance(node, dict | list | tuple)]:
-        depth += 1
-        limits.enforce(f"levels of nesting in {place}", depth, limits.JSON_DEPTH, "Flatten it.")
-        unique = {id(node): node for node in level}.values()
-        level = [c for node in unique for c in (node.values() if isinstance(node, dict) else node)]
