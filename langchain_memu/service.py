@@ -276,7 +276,7 @@ class MemoryService(EngineOwner):
         """
         store = self._runtime.store
         store.purge()
-        if store.connection.has_other_writers:
+        if store.is_remote:
             report(["purge cannot rewrite a Chroma server's files: see docs/operations.md."])
 
     def as_retriever(self, where: Where | None = None, **fields: Any) -> MemuRetriever:

@@ -101,7 +101,7 @@ def _settle_resources(
             emptied.append(resource)
             if resource.conversation_id is None:
                 # No thread will send it again, so storing it again would be meant.
-                emptied += index.notes(resource_id)
+                emptied += index.forgotten_records(resource_id)
                 continue
         notes += [Stored(_note(items))] if items else []
     return notes, emptied

@@ -19,7 +19,7 @@ from langchain_memu.ranking import signals
 from langchain_memu.ranking.selection import best
 from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
 from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.facts import Facts, when
+from langchain_memu.store.index.facts import Facts, chronological_key
 from langchain_memu.store.index.index import Index
 from langchain_memu.store.index.view import viewing
 
@@ -94,7 +94,9 @@ def _decide(
     runtime: Runtime, usage: UsageTracker, index: Index, labels: dict[str, Item], new_count: int
 ) -> Steps[dict[str, Decision] | None]:
     with index.lock:
-        all_repeat = all(index.facts.twin(f) for label, f in labels.items() if label[0] == "n")
+        all_repeat = all(
+            index.facts.duplicate_of(f) for label, f in labels.items() if label[0] == "n"
+        )
     if not new_count or len(labels) == 1 or all_repeat:
         return {}
     data = {"known": list(_shown(labels, "k")), "new": list(_shown(labels, "n"))}
@@ -117,7 +119,9 @@ def _linked(known: Facts, labels: dict[str, Item], decisions: dict[str, Decision
     for label in new:
         fact, decision = facts[label], decisions.get(label, Decision(id=label))
         same = None if decision.same_as in decision.conflicts_with else decision.same_as
-        twin = known.twin(fact) or batch.twin(fact) or facts.get(same or label, fact)
+        twin = (
+            known.duplicate_of(fact) or batch.duplicate_of(fact) or facts.get(same or label, fact)
+        )
         facts[label] = replace(fact, claim=twin.claim)
         batch.add(facts[label])
     for arrival, label in enumerate(new, known.last_arrival + 1):
@@ -139,7 +143,11 @@ def _predecessors(fact: Item, claims: set[str], files: tuple[Facts, ...]) -> set
     """
 
     def times(claim: str) -> list[tuple[Any, ...]]:
-        return [when(told) for facts in files for told in facts.find("claim", claim).values()]
+        return [
+            chronological_key(told)
+            for facts in files
+            for told in facts.find("claim", claim).values()
+        ]
 
     found: dict[str, tuple[Any, ...]] = {}
     waiting = list(claims)
@@ -150,7 +158,7 @@ def _predecessors(fact: Item, claims: set[str], files: tuple[Facts, ...]) -> set
                 found[rival] = max(earlier)
                 waiting.append(rival)
     chain = sorted(found, key=found.__getitem__)
-    place = sum(time < when(fact) for time in found.values())
+    place = sum(time < chronological_key(fact) for time in found.values())
     return set(chain[max(place - _INHERITED, 0) : place + 1])
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from langchain_memu.runtime import Runtime
-from langchain_memu.store.index.facts import Version, when
+from langchain_memu.store.index.facts import Version, chronological_key
 from langchain_memu.store.index.view import Result, View, viewing
 
 
@@ -23,10 +23,13 @@ def history(runtime: Runtime, item_id: object, where: object) -> list[Result]:
             return []
         claims = {item.claim, *view.index.facts.rivals(item.claim)}
         versions = [v for v in view.timeline.versions.values() if v.mentions[0].claim in claims]
-        versions.sort(key=lambda version: when(version.mentions[0]))
+        versions.sort(key=lambda version: chronological_key(version.mentions[0]))
         return [
             view.item(view.index.rows[version.mentions[0].id])
-            | {"superseded_at": version.successor and when(version.successor)[0].isoformat()}
+            | {
+                "superseded_at": version.successor
+                and chronological_key(version.successor)[0].isoformat()
+            }
             for version in versions or [Version([item], None)]
         ]
 

@@ -15,7 +15,6 @@ from langchain_memu.server.pair_routes import pair_routes
 from langchain_memu.server.replies import Problem
 from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
-from langchain_memu.store.partitions import SHARED_PAIRS
 
 BODY_BYTES = 2**20
 
@@ -60,7 +59,7 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
     @app.get("/health")
     def health() -> dict[Literal["status"], Literal["ok"]]:
         """Answer 200 if the store can be read. It needs no token."""
-        runtime.store.ledger.revisions([SHARED_PAIRS])
+        runtime.store.ping()
         return {"status": "ok"}
 
     return app

@@ -1,1 +1,24 @@
-"""Chroma, and the indexes derived from it."""
+"""Where records are kept: Chroma, and the in-memory indexes that are derived from it.
+
+Other packages import from here, and never from the modules below.
+"""
+
+from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.index.facts import Facts, Version, chronological_key, summary_id
+from langchain_memu.store.index.index import Index
+from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, viewing
+from langchain_memu.store.store import Store
+
+__all__ = [
+    "CAPTION_TOKENS",
+    "SUMMARY_TOKENS",
+    "Facts",
+    "Index",
+    "Store",
+    "Stored",
+    "Version",
+    "View",
+    "chronological_key",
+    "summary_id",
+    "viewing",
+]

@@ -24,7 +24,7 @@ from langchain_memu.store.commit.records import RecordStore
 from langchain_memu.store.index.cache import IndexCache
 from langchain_memu.store.index.index import Index
 from langchain_memu.store.locks import SharedLock
-from langchain_memu.store.partitions import memory_shelf, shelf_of
+from langchain_memu.store.partitions import SHARED_PAIRS, memory_shelf, shelf_of
 
 _MOST_OWNERS_INDEXED = 8
 _CONCURRENT_COMMITS = 10
@@ -112,6 +112,15 @@ class Store:
         self.connection.check_usable()
         self.signature.verify()
         return self._embedder
+
+    @property
+    def is_remote(self) -> bool:
+        """Whether Chroma is reached by URL or through a given client, so others may write too."""
+        return self.connection.has_other_writers
+
+    def ping(self) -> None:
+        """Read one row from Chroma, raising `StoreError` if that fails."""
+        self.ledger.revisions([SHARED_PAIRS])
 
     def writing(self, scope: Scope) -> AbstractContextManager[None]:
         """Hold off this process's other writers for one owner, to read and then commit."""

@@ -18,7 +18,7 @@ from langchain_memu.ranking.terms import normalise
 _CACHED_TIMELINES = 8
 
 
-def when(fact: Item) -> tuple[date, datetime, int, str]:
+def chronological_key(fact: Item) -> tuple[date, datetime, int, str]:
     """Order facts by when they happened, and then by when they were said.
 
     "This year" may mean any day up to the one it was said on, so a period counts from its end.
@@ -95,7 +95,7 @@ class Facts:
         """Return by id and in order the facts of a claim, source, context, resource or summary."""
         return self._filed.get((by, value), {})
 
-    def twin(self, fact: Item) -> Item | None:
+    def duplicate_of(self, fact: Item) -> Item | None:
         """Return a fact with the same words and date, in the same scope but for the session."""
         return next(iter(self.find("wording", wording(fact)).values()), None)
 
@@ -116,13 +116,17 @@ class Facts:
     def _trace(self, claim: str, scope: Filter, as_of: datetime | None, timeline: Timeline) -> None:
         def told(claims: list[str]) -> list[Item]:
             facts = (fact for name in claims for fact in self.find("claim", name).values())
-            return sorted((f for f in facts if as_of is None or f.said_at <= as_of), key=when)
+            return sorted(
+                (f for f in facts if as_of is None or f.said_at <= as_of), key=chronological_key
+            )
 
         against = told(self.rivals(claim))
         runs: defaultdict[int, list[Item]] = defaultdict(list)
         for fact in told([claim]):
             if scope.admits(fact.scope):
-                runs[bisect_right(against, when(fact), key=when)].append(fact)
+                runs[bisect_right(against, chronological_key(fact), key=chronological_key)].append(
+                    fact
+                )
         for place, mentions in runs.items():
             successor = against[place] if place < len(against) else None
             timeline.versions[mentions[0].id] = Version(mentions, successor)

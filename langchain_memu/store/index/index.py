@@ -62,9 +62,11 @@ class Index:
 
     def forgotten(self, resource_id: str) -> dict[str, Mark]:
         """Return the forgotten messages of a resource, by id."""
-        return {mark.id: mark for note in self.notes(resource_id) for mark in note.marks}
+        return {
+            mark.id: mark for note in self.forgotten_records(resource_id) for mark in note.marks
+        }
 
-    def notes(self, resource_id: str) -> list[Forgotten]:
+    def forgotten_records(self, resource_id: str) -> list[Forgotten]:
         """Return the records that name a resource's forgotten messages."""
         return list(self._forgotten.get(resource_id, {}).values())
 
