@@ -49,13 +49,13 @@ async def test_users_with_look_alike_ids_read_only_their_own(service):
         service.memorize_sync(f"My secret word is {secret}", user={"user_id": user})
     for user, secret in secrets.items():
         where = {"user_id": user}
-        doors = [
+        reads = [
             everything(service, where),
             str(await deep_retrieve(service, "secret word", where)),
             str(service.as_retriever().invoke("secret word", {"configurable": where})),
             str(service.graph.invoke({"queries": "secret word", "where": where})),
         ]
-        for seen in doors:
+        for seen in reads:
             assert [word for word in secrets.values() if word in seen] == [secret]
 
 

@@ -37,9 +37,9 @@ def test_a_result_is_a_dict_to_code(context):
     plain = dict(context)
     assert context == plain == json.loads(json.dumps(context))
     assert repr(context) == repr(plain)
-    for twin in (copy.copy(context), copy.deepcopy(context), pickle.loads(pickle.dumps(context))):
-        assert type(twin) is dict and twin == plain
-        assert show_layers(twin).markup == context._repr_html_()
+    for copied in (copy.copy(context), copy.deepcopy(context), pickle.loads(pickle.dumps(context))):
+        assert type(copied) is dict and copied == plain
+        assert show_layers(copied).markup == context._repr_html_()
     assert copy.deepcopy(context)["items"] is not context["items"]
 
 

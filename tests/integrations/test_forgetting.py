@@ -34,17 +34,17 @@ def everything(service):
     return "".join(line.partition('"vectors"')[0] for line in file.getvalue().splitlines())
 
 
-@pytest.mark.parametrize("door", ["middleware", "background", "node"])
-def test_what_an_agent_forgets_stays_gone_on_later_turns(make_service, door):
+@pytest.mark.parametrize("adapter", ["middleware", "background", "node"])
+def test_what_an_agent_forgets_stays_gone_on_later_turns(make_service, adapter):
     def extract(call):
         said = [m for m in call.data["messages"] if "4821" in m["text"] and "id" in m]
         return {"facts": [{"text": "The bank PIN is 4821", "sources": [m["id"]]} for m in said]}
 
     service = make_service(llm=ScriptedChatModel({"extract": extract}))
-    memory = MemuMiddleware(service, save=door == "middleware" or "background")
+    memory = MemuMiddleware(service, save=adapter == "middleware" or "background")
     script = ["I will remember 4821.", *FORGETTING, "I forgot 4821.", "Nice.", "It was 4821."]
     arguments = {"script": script, "tools": create_memory_tools(service)}
-    if door == "node":
+    if adapter == "node":
         nodes = [("agent", agent_with(**arguments)[0]), ("save", memorize_node(service))]
         builder = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "agent")
         agent = builder.compile(InMemorySaver())
@@ -86,8 +86,8 @@ def test_a_request_to_forget_is_not_stored_even_if_nothing_was_found(service):
     assert service.list_items(ANA) == []
 
 
-@pytest.mark.parametrize("door", ["supervisor", "wrap", "load and save"])
-def test_a_forget_made_deep_inside_a_turn_keeps_that_turn_out(service, door):
+@pytest.mark.parametrize("adapter", ["supervisor", "wrap", "load and save"])
+def test_a_forget_made_deep_inside_a_turn_keeps_that_turn_out(service, adapter):
     service.memorize_sync("My bank PIN is 4821", user=ANA)
     inner, _ = agent_with(script=[*FORGETTING, "Done."], tools=create_memory_tools(service, ANA))
     memory = MemuMemory(service, ANA)
@@ -101,9 +101,9 @@ def test_a_forget_made_deep_inside_a_turn_keeps_that_turn_out(service, door):
         MemuMiddleware(service, ANA), script=[calling("delegate"), "Done."], tools=[delegate]
     )
     for text in (ASKING, "I row"):
-        if door == "supervisor":
+        if adapter == "supervisor":
             say(outer, text)
-        elif door == "wrap":
+        elif adapter == "wrap":
             memory.wrap(lambda _: delegate.invoke({})).invoke({"input": text})
         else:
             memory.load_memory_variables({"input": text})

@@ -96,15 +96,15 @@ class Memory(RuleBasedStateMachine):
         """For each subject of a user and agent, the last run of messages with one value."""
         runs = {}
         for subject in ("home", "pet"):
-            told = [
+            mentions = [
                 said
                 for said in sorted(self.said, key=lambda said: said.at, reverse=True)
                 if said.subject == subject
                 and all(said.scope.get(key) == scope.get(key) for key in ("user_id", "agent_id"))
             ]
-            runs[subject] = list(takewhile(lambda said, t=told: said.value == t[0].value, told))[
-                ::-1
-            ]
+            runs[subject] = list(
+                takewhile(lambda said, t=mentions: said.value == t[0].value, mentions)
+            )[::-1]
         return runs
 
     @invariant()

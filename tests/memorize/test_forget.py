@@ -226,7 +226,7 @@ def test_a_corrected_fact_is_returned_in_place_of_its_message(service):
     assert [item["outdated"] for item in service.list_items(ANA)] == [True, False]
 
 
-def test_correcting_one_sessions_telling_leaves_both_texts_visible(service):
+def test_correcting_one_sessions_mention_leaves_both_texts_visible(service):
     for session in "12":
         service.memorize_sync("[pet is cat]", user=ANA | {"session_id": session})
     second = ANA | {"session_id": "2"}

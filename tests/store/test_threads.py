@@ -100,7 +100,7 @@ def test_reads_beside_writes_and_deletions_do_not_fail(make_service, tmp_path, b
 def test_a_restore_and_a_forget_of_one_user_do_not_wait_for_each_other(join):
     service, file = join(batch=300), io.BytesIO()
     manager = SmartMemoryManager(service)
-    users = [{"user_id": name} for name in "abcdef"]  # Their shelves sort both ways round.
+    users = [{"user_id": name} for name in "abcdef"]  # Their partitions sort both ways.
     for user in users:
         service.memorize_sync("I row", user=user)
         manager.add_conversation_sync("Why?", "Because.", **user)
