@@ -88,7 +88,7 @@ def evaluate(
         raise click.UsageError(f"Cannot write {output}. Check that its folder exists.")
     if output and options.data and output.resolve() == options.data.resolve():
         raise click.UsageError(f"{output} is the data set. Give --output another name.")
-    from langchain_memu.evaluation.tables import table
+    from langchain_memu.cli.score_table import table
 
     endpoint: dict[str, Any] = {
         "max_tokens": options.max_tokens,
@@ -114,7 +114,7 @@ def _score(
     options: _Options, endpoint: dict[str, Any], cache: Path, concurrency: int
 ) -> dict[str, Any]:
     from langchain_memu import evaluation as ev
-    from langchain_memu.evaluation.contenders import Contenders
+    from langchain_memu.evaluation.memories.factory import MemoryFactory
 
     samples = [
         replace(sample, qa_pairs=sample.qa_pairs[: options.questions])
@@ -122,10 +122,10 @@ def _score(
     ]
     scores = {}
     with ExitStack() as stack:
-        contenders = Contenders(
+        factory = MemoryFactory(
             stack, options.embeddings, options.top_k, options.method, options.memory_llm, endpoint
         )
-        memories = {name: contenders.build(name) for name in options.memory}
+        memories = {name: factory.build(name) for name in options.memory}
         for name, memory in memories.items():
             if options.retrieval_only and type(memory).search is ev.BaseMemory.search:
                 raise click.UsageError(f"{name} does not rank messages. Drop --retrieval-only.")

@@ -46,8 +46,9 @@ def serve(service: MemoryService, host: str, port: int, token: str | None) -> No
     """Serve the HTTP API, with its reference at /docs."""
     import uvicorn
 
+    from langchain_memu.engine import engine_of
     from langchain_memu.server import create_app
 
     # A model that cannot load, or does not fit the store, stops the start and not a request.
-    service._runtime.store.embedder.query("Ready?")
+    engine_of(service).runtime.store.embedder.query("Ready?")
     uvicorn.run(create_app(service, token), host=host, port=port, server_header=False)

@@ -7,16 +7,20 @@ Example:
 """
 
 from langchain_memu.evaluation.agent import BaseAgent
-from langchain_memu.evaluation.baselines import FullContextMemory, NullMemory, RetrieverMemory
 from langchain_memu.evaluation.clients import BaseLLMClient, get_client
-from langchain_memu.evaluation.datasets import load_dataset
+from langchain_memu.evaluation.datasets.loading import load_dataset
+from langchain_memu.evaluation.datasets.samples import QAPair, Sample, Session, Turn
 from langchain_memu.evaluation.judge import batch_judge
-from langchain_memu.evaluation.memory import BaseMemory
-from langchain_memu.evaluation.metrics import compute_metrics
+from langchain_memu.evaluation.memories.base import BaseMemory
+from langchain_memu.evaluation.memories.baselines import (
+    FullContextMemory,
+    NullMemory,
+    RetrieverMemory,
+)
+from langchain_memu.evaluation.memories.service_memory import ServiceMemory
 from langchain_memu.evaluation.retrieval import evaluate_retrieval
 from langchain_memu.evaluation.run import run_eval
-from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
-from langchain_memu.evaluation.service_memory import ServiceMemory
+from langchain_memu.evaluation.scoring import compute_metrics
 
 __all__ = [
     "BaseAgent",

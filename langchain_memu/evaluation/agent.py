@@ -10,8 +10,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.text import count_tokens
 from langchain_memu.evaluation.clients import BaseLLMClient, check_client
-from langchain_memu.evaluation.memory import BaseMemory, check_memory, feed
-from langchain_memu.evaluation.samples import Sample
+from langchain_memu.evaluation.datasets.samples import Sample
+from langchain_memu.evaluation.memories.base import BaseMemory, check_memory, feed
 
 _INSTRUCTIONS = (
     "Answer the question from the past conversation given as context, in a few words and in the "
@@ -22,14 +22,14 @@ _INSTRUCTIONS = (
 
 
 @dataclass
-class Usage:
-    """What retrieval cost for one question. `None` if the agent answered in its own way."""
+class RetrievalCost:
+    """What retrieval cost for one question. `None` if a subclass overrides `answer`."""
 
     context_tokens: int | None = None
     retrieval_ms: float | None = None
 
 
-USAGE: ContextVar[Usage | None] = ContextVar("usage", default=None)
+RETRIEVAL_COST: ContextVar[RetrievalCost | None] = ContextVar("retrieval_cost", default=None)
 """Set by a run around each question, since `answer` returns only text."""
 
 
@@ -67,9 +67,9 @@ class BaseAgent:
                 f"{type(self.memory).__name__}.retrieve returned {type(context).__name__}. "
                 'Return text, and "" for nothing.'
             )
-        if usage := USAGE.get():
-            usage.retrieval_ms = (time.perf_counter() - started) * 1000
-            usage.context_tokens = count_tokens(context)
+        if cost := RETRIEVAL_COST.get():
+            cost.retrieval_ms = (time.perf_counter() - started) * 1000
+            cost.context_tokens = count_tokens(context)
         return self.llm.chat(self._build_messages(question, context))
 
     def _build_messages(self, question: str, context: str) -> list[dict[str, str]]:

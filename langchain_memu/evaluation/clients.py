@@ -8,15 +8,29 @@ from langchain_core.language_models import BaseChatModel
 
 from langchain_memu.domain.config import Profiles, parse_settings
 from langchain_memu.domain.errors import ConfigError, ModelError
-from langchain_memu.domain.text import digest
-from langchain_memu.evaluation.names import Named
 from langchain_memu.models.chat import Chat, ModelCall
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.models.profiles import build_chat
 
-DEFAULT_MODEL = "gpt-4o-mini"
+_DEFAULT_CHAT_MODEL = "gpt-4o-mini"
 
-_REPLY_SETTINGS = ("openai_api_base", "base_url", "max_tokens", "temperature", "reasoning_effort")
+
+class Named:
+    """Gives a memory or a client a `name`, which a subclass may set or override."""
+
+    __given: str | None = None
+
+    @property
+    def name(self) -> str:
+        """Part of the cache key of saved results, so it should reflect the settings."""
+        return self.__given or self._default_name()
+
+    @name.setter
+    def name(self, name: str) -> None:
+        self.__given = name
+
+    def _default_name(self) -> str:
+        return type(self).__qualname__
 
 
 class RefusedError(ModelError):
@@ -36,32 +50,26 @@ class BaseLLMClient(Named, ABC):
     def chat(self, messages: list[dict[str, str]]) -> str:
         """Return the reply to a list of `{"role": ..., "content": ...}` messages."""
 
-    def _ask(self, ask: ModelCall[Any]) -> str:
-        system, user = ask.messages()
-        return self.chat(
-            [{"role": "system", "content": system.text}, {"role": "user", "content": user.text}]
-        )
-
 
 class _LangChainClient(BaseLLMClient):
     def __init__(self, chat: Chat) -> None:
         self._chat = chat
 
     def _default_name(self) -> str:
-        return model_name(self._chat)
+        return self._chat.name
 
     def chat(self, messages: list[dict[str, str]]) -> str:
         return self._invoke(input=messages)
 
-    def _ask(self, ask: ModelCall[Any]) -> str:
-        return self._invoke(**self._chat._call(ask, {}))
+    def ask_for_json(self, call: ModelCall[Any]) -> str:
+        return self._invoke(**self._chat.arguments(call, {}))
 
-    def _invoke(self, **call: Any) -> str:
+    def _invoke(self, **arguments: Any) -> str:
         try:
-            reply = self._chat._model.invoke(**call)
+            reply = self._chat.model.invoke(**arguments)
         except Exception as error:  # noqa: BLE001
             # Not chained: the server's reply may quote the key.
-            problem = describe(error, self._chat._model)
+            problem = describe(error, self._chat.model)
             if is_refusal(error):
                 raise RefusedError(
                     f"The chat model refused its credentials ({problem}). Check the API key."
@@ -70,13 +78,14 @@ class _LangChainClient(BaseLLMClient):
         return str(getattr(reply, "text", reply))
 
 
-def model_name(chat: Chat) -> str:
-    """Return a model's name, and a digest of the settings that change its replies."""
-    model = chat._model
-    names = (getattr(model, key, None) for key in ("model_name", "model", "model_id"))
-    name = next((name for name in names if isinstance(name, str)), type(model).__name__)
-    settings = [str(getattr(model, key, None)) for key in _REPLY_SETTINGS]
-    return f"{name}({digest(settings)[:8]})"
+def ask_for_json(client: BaseLLMClient, call: ModelCall[Any]) -> str:
+    """Return the reply to `call`, with structured output if the client was set up for it."""
+    if isinstance(client, _LangChainClient):
+        return client.ask_for_json(call)
+    system, user = call.messages()
+    return client.chat(
+        [{"role": "system", "content": system.text}, {"role": "user", "content": user.text}]
+    )
 
 
 def check_client(llm: object) -> BaseLLMClient:
@@ -109,7 +118,7 @@ def get_client(
     Example:
         get_client("qwen3", base_url="http://127.0.0.1:8080/v1", max_tokens=200)
     """
-    model = model or os.environ.get("OPENAI_MODEL") or DEFAULT_MODEL
+    model = model or os.environ.get("OPENAI_MODEL") or _DEFAULT_CHAT_MODEL
     if not isinstance(model, str) and (api_key or base_url or profile):
         raise ConfigError("Settings go with a model's name. Set them on the chat model itself.")
     if base_url is None and (base_url := os.environ.get("OPENAI_BASE_URL") or None):

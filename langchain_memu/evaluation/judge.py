@@ -8,12 +8,11 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import BaseModel
 from tqdm.auto import tqdm
 
+from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.text import digest
-from langchain_memu.evaluation.answers import only_declines, tokens, without_thoughts
-from langchain_memu.evaluation.checks import check_count, check_results
-from langchain_memu.evaluation.clients import BaseLLMClient, check_client
-from langchain_memu.evaluation.journal import Journal
-from langchain_memu.evaluation.workers import MOST_THREADS, failure, run_each
+from langchain_memu.evaluation.clients import BaseLLMClient, ask_for_json, check_client
+from langchain_memu.evaluation.jobs import MOST_THREADS, ResultCache, describe_failure, run_each
+from langchain_memu.evaluation.scoring import check_results, only_declines, tokens, without_thoughts
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import parse_reply
 
@@ -36,11 +35,11 @@ _ONE_WORD = {
 }
 
 
-class _Grade(BaseModel):
+class _JudgeReply(BaseModel):
     correct: bool
 
 
-class Verdict(TypedDict):
+class AnswerGrade(TypedDict):
     """One answer's grade. If the judge gave none, `error` says why and `correct` is false."""
 
     sample_id: str
@@ -56,10 +55,10 @@ def batch_judge(
     cache: str | os.PathLike[str] | None = None,
     concurrency: int = 1,
     progress: bool = True,
-) -> list[Verdict]:
+) -> list[AnswerGrade]:
     """Grade each result of `run_eval`. An unanswerable question is right if the agent declined.
 
-    A failed or empty answer is wrong without a call, and like answers are judged once.
+    A failed or empty answer is wrong without a call, and identical answers are judged once.
 
     Args:
         results: From `run_eval`.
@@ -75,44 +74,45 @@ def batch_judge(
         verdicts = batch_judge(results, llm=get_client(), cache="verdicts.jsonl")
     """
     results, judge = check_results(results), check_client(llm)
-    check_count(concurrency, "concurrency", MOST_THREADS)
-    journal, problems = Journal(cache), {}
-    asks = [_ask(result) for result in results]
+    check_count("concurrency", concurrency, 1, MOST_THREADS)
+    saved, problems = ResultCache(cache), {}
+    calls = [_grading_call(result) for result in results]
     keys = [
-        digest(judge.name, a.instructions, a.data) if isinstance(a, ModelCall) else "" for a in asks
+        digest(judge.name, c.instructions, c.data) if isinstance(c, ModelCall) else ""
+        for c in calls
     ]
     todo = {
-        key: ask
-        for key, ask in zip(keys, asks, strict=True)
-        if isinstance(ask, ModelCall) and journal.get(key) is None
+        key: call
+        for key, call in zip(keys, calls, strict=True)
+        if isinstance(call, ModelCall) and saved.get(key) is None
     }
 
     def grade(key: str) -> None:
         try:
-            reply = judge._ask(todo[key])
-            correct = _parsed(reply)
+            reply = ask_for_json(judge, todo[key])
+            correct = _parse_grade(reply)
         except Exception as error:  # noqa: BLE001
-            problems[key] = failure(error, judge)
+            problems[key] = describe_failure(error, judge)
             return
         if correct is None:
             problems[key] = f"The judge's reply is not a verdict: {reply!r:.200}"
         else:
-            journal.add(key, {"correct": correct})
+            saved.add(key, {"correct": correct})
 
     with tqdm(total=len(todo), desc="Judging", unit="answer", disable=not progress) as bar:
         run_each(grade, list(todo), concurrency, bar.update)
     return [
-        Verdict(
+        AnswerGrade(
             sample_id=result["sample_id"],
             question_id=result["question_id"],
-            correct=ask if isinstance(ask, bool) else journal.get(key) == {"correct": True},
+            correct=call if isinstance(call, bool) else saved.get(key) == {"correct": True},
             error=problems.get(key),
         )
-        for result, ask, key in zip(results, asks, keys, strict=True)
+        for result, call, key in zip(results, calls, keys, strict=True)
     ]
 
 
-def _ask(result: Mapping[str, Any]) -> ModelCall[_Grade] | bool:
+def _grading_call(result: Mapping[str, Any]) -> ModelCall[_JudgeReply] | bool:
     """Return the request for a result, or its grade if that needs no model."""
     answer, unanswerable = result["prediction"], result.get("unanswerable")
     if result.get("error") or not answer.strip():
@@ -120,10 +120,10 @@ def _ask(result: Mapping[str, Any]) -> ModelCall[_Grade] | bool:
     if unanswerable and only_declines(answer):
         return True
     data = {"question": result["question"], "reference": result["ground_truth"], "answer": answer}
-    return ModelCall("judge", _UNANSWERABLE if unanswerable else _ANSWERABLE, data, _Grade)
+    return ModelCall("judge", _UNANSWERABLE if unanswerable else _ANSWERABLE, data, _JudgeReply)
 
 
-def _parsed(reply: str) -> bool | None:
-    if grade := parse_reply(reply, _Grade):
+def _parse_grade(reply: str) -> bool | None:
+    if grade := parse_reply(reply, _JudgeReply):
         return grade.correct
     return _ONE_WORD.get("".join(tokens(without_thoughts(reply))))

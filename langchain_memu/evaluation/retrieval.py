@@ -10,11 +10,11 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from langchain_memu.domain.errors import ConfigError, InputError
-from langchain_memu.evaluation.checks import check_count, check_samples
-from langchain_memu.evaluation.memory import BaseMemory, check_memory, feed
-from langchain_memu.evaluation.metrics import Row, by_type, percentiles
-from langchain_memu.evaluation.samples import QAPair, Sample
-from langchain_memu.evaluation.workers import failure, warn_if_all_failed
+from langchain_memu.domain.limits import TOP_K, check_count
+from langchain_memu.evaluation.datasets.samples import QAPair, Sample, check_samples
+from langchain_memu.evaluation.jobs import describe_failure, warn_if_all_failed
+from langchain_memu.evaluation.memories.base import BaseMemory, check_memory, feed
+from langchain_memu.evaluation.scoring import QuestionRow, by_type, percentiles
 
 _RESAMPLES = 2000
 
@@ -47,7 +47,7 @@ def evaluate_retrieval(
     """
     samples, memory = check_samples(samples), check_memory(memory)
     given = k if isinstance(k, Sequence) and k else [k]
-    cutoffs = sorted({check_count(cutoff, "k") for cutoff in given})
+    cutoffs = sorted({check_count("k", cutoff, 1, TOP_K) for cutoff in given})
     asked = [[qa for qa in s.qa_pairs if qa.evidence and not qa.unanswerable] for s in samples]
     if not (total := sum(map(len, asked))):
         raise InputError("No question has evidence labels, so retrieval cannot be measured.")
@@ -58,7 +58,7 @@ def evaluate_retrieval(
                 memory.reset()
                 feed(memory, sample)
             for qa in questions:
-                rows.append({"sample_id": sample.id, **_measured(memory, qa, cutoffs)})
+                rows.append({"sample_id": sample.id, **_measure_question(memory, qa, cutoffs)})
                 bar.update()
     warn_if_all_failed([row["error"] for row in rows])
     summary = partial(_summary, [key for key in rows[0] if "@" in key])
@@ -70,12 +70,12 @@ def evaluate_retrieval(
     }
 
 
-def _measured(memory: BaseMemory, qa: QAPair, cutoffs: list[int]) -> dict[str, Any]:
+def _measure_question(memory: BaseMemory, qa: QAPair, cutoffs: list[int]) -> dict[str, Any]:
     started, problem = time.perf_counter(), None
     try:
-        found = _messages(memory.search(qa.question, cutoffs[-1]))[: cutoffs[-1]]
+        found = _message_ids(memory.search(qa.question, cutoffs[-1]))[: cutoffs[-1]]
     except Exception as error:  # noqa: BLE001
-        found, problem = [], failure(error, None)
+        found, problem = [], describe_failure(error, None)
     row = {
         "question_id": qa.id,
         "question_type": qa.question_type,
@@ -89,7 +89,7 @@ def _measured(memory: BaseMemory, qa: QAPair, cutoffs: list[int]) -> dict[str, A
     return row
 
 
-def _messages(items: Iterable[Iterable[str]]) -> list[str | None]:
+def _message_ids(items: Iterable[Iterable[str]]) -> list[str | None]:
     """List each message once. An item that names none still takes a place."""
     found: list[str | None] = []
     seen: set[str] = set()
@@ -115,7 +115,7 @@ def _gain(ranks: Iterable[int]) -> float:
     return sum(1 / math.log2(rank + 1) for rank in ranks)
 
 
-def _summary(names: list[str], rows: Sequence[Row]) -> dict[str, Any]:
+def _summary(names: list[str], rows: Sequence[QuestionRow]) -> dict[str, Any]:
     scores = np.array([[row[name] for name in names] for row in rows])
     random = np.random.default_rng(0)
     means = [scores[random.integers(len(rows), size=len(rows))].mean(0) for _ in range(_RESAMPLES)]

@@ -9,16 +9,21 @@ from typing import TypedDict
 from tqdm.auto import tqdm
 
 from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.text import digest, well_formed
-from langchain_memu.evaluation.agent import USAGE, BaseAgent, Usage
-from langchain_memu.evaluation.answers import without_thoughts
-from langchain_memu.evaluation.checks import check_count, check_samples
-from langchain_memu.evaluation.journal import Journal
-from langchain_memu.evaluation.samples import QAPair, Sample
-from langchain_memu.evaluation.workers import MOST_THREADS, failure, run_each, warn_if_all_failed
+from langchain_memu.evaluation.agent import RETRIEVAL_COST, BaseAgent, RetrievalCost
+from langchain_memu.evaluation.datasets.samples import QAPair, Sample, check_samples
+from langchain_memu.evaluation.jobs import (
+    MOST_THREADS,
+    ResultCache,
+    describe_failure,
+    run_each,
+    warn_if_all_failed,
+)
+from langchain_memu.evaluation.scoring import without_thoughts
 
 
-class Result(TypedDict):
+class QuestionResult(TypedDict):
     """One question's outcome. If it failed, `error` says why and `prediction` is empty."""
 
     sample_id: str
@@ -41,7 +46,7 @@ def run_eval(
     output: str | os.PathLike[str] | None = None,
     concurrency: int = 1,
     progress: bool = True,
-) -> list[Result]:
+) -> list[QuestionResult]:
     """For each sample, reset the memory, ingest the sample and answer its questions.
 
     A question that fails is returned with its `error`, and counts as wrong. Only a `ConfigError`
@@ -62,10 +67,10 @@ def run_eval(
         results = run_eval(samples, agent=agent, output="answers.jsonl", concurrency=8)
     """
     samples = check_samples(samples)
-    check_count(concurrency, "concurrency", MOST_THREADS)
+    check_count("concurrency", concurrency, 1, MOST_THREADS)
     if not isinstance(agent, BaseAgent):
         raise ConfigError("agent must be a BaseAgent, as in BaseAgent(memory=..., llm=...).")
-    run, results = _Run(agent, Journal(output)), []
+    run, results = _Run(agent, ResultCache(output)), []
     total = sum(len(sample.qa_pairs) for sample in samples)
     with tqdm(total=total, desc="Answering", unit="question", disable=not progress) as bar:
         for sample in samples:
@@ -75,14 +80,14 @@ def run_eval(
             if todo:
                 ask = partial(run.ask, sample, keys, run.ingest(sample))
                 run_each(ask, todo, concurrency, bar.update)
-            results += [run.journal.get(key) for key in keys.values()]
+            results += [run.cache.get(key) for key in keys.values()]
     warn_if_all_failed([result["error"] for result in results])
     return results
 
 
 class _Run:
-    def __init__(self, agent: BaseAgent, journal: Journal) -> None:
-        self.agent, self.journal = agent, journal
+    def __init__(self, agent: BaseAgent, cache: ResultCache) -> None:
+        self.agent, self.cache = agent, cache
 
     def keys(self, sample: Sample) -> dict[str, str]:
         """Key each question by all that its answer depends on."""
@@ -96,7 +101,7 @@ class _Run:
         }
 
     def is_answered(self, key: str) -> bool:
-        saved = self.journal.get(key)
+        saved = self.cache.get(key)
         return saved is not None and saved["error"] is None
 
     def ingest(self, sample: Sample) -> str | None:
@@ -105,20 +110,20 @@ class _Run:
             self.agent.memory.reset()
             self.agent.ingest_sample(sample)
         except Exception as error:  # noqa: BLE001
-            return f"The sample could not be ingested: {failure(error, self.agent.llm)}"
+            return f"The sample could not be ingested: {describe_failure(error, self.agent.llm)}"
         return None
 
     def ask(self, sample: Sample, keys: dict[str, str], problem: str | None, qa: QAPair) -> None:
-        usage, prediction, started = Usage(), "", time.perf_counter()
-        token = USAGE.set(usage)
+        cost, prediction, started = RetrievalCost(), "", time.perf_counter()
+        token = RETRIEVAL_COST.set(cost)
         try:
             if problem is None:
-                prediction = _text(self.agent.answer(qa.question))
+                prediction = _answer_text(self.agent.answer(qa.question))
         except Exception as error:  # noqa: BLE001
-            problem = failure(error, self.agent.llm)
+            problem = describe_failure(error, self.agent.llm)
         finally:
-            USAGE.reset(token)
-        result = Result(
+            RETRIEVAL_COST.reset(token)
+        result = QuestionResult(
             sample_id=sample.id,
             question_id=qa.id,
             question_type=qa.question_type,
@@ -127,14 +132,14 @@ class _Run:
             unanswerable=qa.unanswerable,
             prediction=prediction,
             error=problem,
-            context_tokens=usage.context_tokens,
-            retrieval_ms=usage.retrieval_ms,
+            context_tokens=cost.context_tokens,
+            retrieval_ms=cost.retrieval_ms,
             latency_ms=None if problem else (time.perf_counter() - started) * 1000,
         )
-        self.journal.add(keys[qa.id], result)
+        self.cache.add(keys[qa.id], result)
 
 
-def _text(answer: object) -> str:
+def _answer_text(answer: object) -> str:
     if not isinstance(answer, str):
         raise TypeError(f"the answer is {type(answer).__name__}, not text")
     return well_formed(without_thoughts(answer))

@@ -7,7 +7,7 @@ import pytest
 
 from langchain_memu import InputError
 from langchain_memu.evaluation import load_dataset
-from langchain_memu.evaluation.datasets import DATASETS
+from langchain_memu.evaluation.datasets.loading import DATASETS
 from tests.evaluation.data import locomo
 from tests.support.servers import free_port
 

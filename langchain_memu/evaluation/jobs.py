@@ -1,18 +1,74 @@
-"""A JSON Lines file of finished work, so that nothing is paid for twice."""
+"""What answering and judging share: a thread pool, failure handling and a cache of results."""
 
 import json
 import os
 import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import as_completed
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from langchain_memu.domain.errors import InputError
+from langchain_core.runnables.config import ContextThreadPoolExecutor
+
+from langchain_memu.domain.errors import ConfigError, InputError, MemuError
+from langchain_memu.evaluation.clients import RefusedError
+from langchain_memu.models.failures import describe, is_refusal
+from langchain_memu.runtime import report
+
+T = TypeVar("T")
+
+MOST_THREADS = 256
 
 _START = b'{"key": "'
 
 
-class Journal:
-    """Entries by key, appended as they come. The last for a key holds. No path keeps no file."""
+def run_each(
+    job: Callable[[T], object], inputs: Sequence[T], concurrency: int, done: Callable[[], object]
+) -> None:
+    """Run `job` on each input. On an error or Ctrl-C, running jobs finish and no more start."""
+    stopped = threading.Event()
+
+    def guarded(given: T) -> None:
+        try:
+            if not stopped.is_set():
+                job(given)
+        except BaseException:
+            stopped.set()
+            raise
+
+    if concurrency == 1:
+        # The caller's own thread, for a memory that is bound to it, as one on SQLite is.
+        for given in inputs:
+            job(given)
+            done()
+        return
+    with ContextThreadPoolExecutor(concurrency) as pool:
+        try:
+            for future in as_completed([pool.submit(guarded, given) for given in inputs]):
+                future.result()
+                done()
+        finally:
+            stopped.set()
+
+
+def describe_failure(error: Exception, llm: object) -> str:
+    """Describe the failure of one question, or raise it if all the others would fail alike."""
+    if isinstance(error, ConfigError | RefusedError) or is_refusal(error):
+        raise error
+    return str(error) if isinstance(error, MemuError) else describe(error, llm)
+
+
+def warn_if_all_failed(errors: Sequence[str | None]) -> None:
+    """Log that a score of zero comes from a fault, and is no measurement."""
+    if errors and all(errors):
+        report([f"Every question failed, so the scores mean nothing. The first: {errors[0]}"])
+
+
+class ResultCache:
+    """A cache of results in an append-only JSON Lines file, or in memory if `path` is `None`.
+
+    The last entry for a key wins.
+    """
 
     def __init__(self, path: str | os.PathLike[str] | None) -> None:
         self._path = None if path is None else Path(path).expanduser()

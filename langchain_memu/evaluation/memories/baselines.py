@@ -7,10 +7,10 @@ from langchain_core.documents import Document
 from langchain_core.vectorstores import VectorStore
 
 from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.limits import TOP_K, check_count
 from langchain_memu.domain.text import count_tokens
-from langchain_memu.evaluation.checks import MOST_TOKENS, check_count
-from langchain_memu.evaluation.memory import BaseMemory, BufferedMemory
-from langchain_memu.evaluation.samples import Session, Turn
+from langchain_memu.evaluation.datasets.samples import Session, Turn
+from langchain_memu.evaluation.memories.base import MOST_TOKENS, BaseMemory, BufferedMemory
 from langchain_memu.models.embedder import Embedder
 
 
@@ -37,7 +37,7 @@ class FullContextMemory(BaseMemory):
 
     def __init__(self, max_tokens: int | None = None) -> None:
         if max_tokens is not None:
-            check_count(max_tokens, "max_tokens", MOST_TOKENS)
+            check_count("max_tokens", max_tokens, 1, MOST_TOKENS)
         self._max_tokens = max_tokens
         self._lines: list[str] = []
 
@@ -47,7 +47,7 @@ class FullContextMemory(BaseMemory):
 
     def ingest(self, message: Turn, session: Session) -> None:
         """Append the message, with its date and speaker."""
-        self._lines.append(f"[{session.date:%Y-%m-%d}] {_spoken(message)}")
+        self._lines.append(f"[{session.date:%Y-%m-%d}] {_with_speaker(message)}")
 
     def retrieve(self, query: str) -> str:
         """Return the history, whatever the query."""
@@ -76,7 +76,7 @@ class RetrieverMemory(BufferedMemory):
                 f"RetrieverMemory takes a VectorStore, not {type(vector_store).__name__}."
             )
         super().__init__()
-        self._store, self._k = vector_store, check_count(k, "k")
+        self._store, self._k = vector_store, check_count("k", k, 1, TOP_K)
         self._added: list[list[str]] = []
 
     def _default_name(self) -> str:
@@ -104,7 +104,7 @@ class RetrieverMemory(BufferedMemory):
     def _write(self, turns: list[Turn], session: Session) -> None:
         date = f"{session.date:%Y-%m-%d}"
         documents = [
-            Document(_spoken(turn), metadata={"message_id": turn.id, "date": date})
+            Document(_with_speaker(turn), metadata={"message_id": turn.id, "date": date})
             for turn in turns
         ]
         self._added.append(self._store.add_documents(documents, ids=[str(uuid4()) for _ in turns]))
@@ -114,5 +114,5 @@ class RetrieverMemory(BufferedMemory):
         return self._store.similarity_search(query, k=k)
 
 
-def _spoken(turn: Turn) -> str:
+def _with_speaker(turn: Turn) -> str:
     return f"{turn.speaker or turn.role}: {turn.content}"

@@ -10,15 +10,19 @@ from typing import Any
 from uuid import uuid4
 
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.evaluation.baselines import FullContextMemory, NullMemory, RetrieverMemory
-from langchain_memu.evaluation.memory import BaseMemory, check_memory
-from langchain_memu.evaluation.service_memory import ServiceMemory
+from langchain_memu.evaluation.memories.base import BaseMemory, check_memory
+from langchain_memu.evaluation.memories.baselines import (
+    FullContextMemory,
+    NullMemory,
+    RetrieverMemory,
+)
+from langchain_memu.evaluation.memories.service_memory import ServiceMemory
 from langchain_memu.models.local import LocalEmbeddings
 from langchain_memu.service import MemoryService
 
 
 @dataclass(frozen=True)
-class Contenders:
+class MemoryFactory:
     """Builds memories on one embedder and one `k`. `stack` closes them."""
 
     stack: ExitStack
@@ -38,7 +42,7 @@ class Contenders:
         }
         if name not in shipped and ":" not in name:
             raise ConfigError(f"Unknown memory {name!r}. Use {', '.join(shipped)} or module:Class.")
-        return check_memory(shipped[name]() if name in shipped else _factory(name)())
+        return check_memory(shipped[name]() if name in shipped else _import_memory(name)())
 
     def _embedder(self) -> LocalEmbeddings:
         embedder = LocalEmbeddings(self.embeddings) if self.embeddings else LocalEmbeddings()
@@ -66,7 +70,7 @@ class Contenders:
         return RetrieverMemory(store, k=self.k)
 
 
-def _factory(name: str) -> Any:
+def _import_memory(name: str) -> Any:
     # An installed command does not look for modules in the working directory.
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.append(here)

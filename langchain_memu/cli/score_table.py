@@ -1,9 +1,15 @@
-"""Several memories' scores, side by side."""
+"""The table that `eval` prints: several memories' scores, side by side."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-Scores = Mapping[str, Mapping[str, Any]]
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from langchain_memu.domain.text import printable
+
+MetricsByMemory = Mapping[str, Mapping[str, Any]]
 """The metrics of each memory, by its name."""
 
 _TIMES = {"retrieval_ms": "Retrieval ms (p50, p95)", "latency_ms": "Answer ms (p50, p95)"}
@@ -12,18 +18,20 @@ _TITLES = {"judge_score": "Judge score", "f1": "Token F1"}
 _ACRONYMS = {"recall": "Recall", "mrr": "MRR", "ndcg": "nDCG"}
 
 
-def table(scores: Scores) -> str:
+def table(scores: MetricsByMemory) -> str:
     """Lay out the results of `compute_metrics` or `evaluate_retrieval`, a column to a memory."""
-    rows = list(_rows(scores))
-    widths = [max(len(row[n]) for row in rows if row) for n in range(len(rows[0]))]
-    pads: list[Callable[[str, int], str]] = [str.ljust, *[str.rjust] * (len(widths) - 1)]
-    return "\n".join(
-        "   ".join(pad(c, w) for pad, c, w in zip(pads, row, widths, strict=False)).rstrip()
-        for row in rows
-    )
+    grid = Table.grid(padding=(0, 3))
+    grid.add_column()
+    for _ in ("questions", *scores):
+        grid.add_column(justify="right")
+    for row in _rows(scores):
+        grid.add_row(*(Text(printable(cell)) for cell in row))
+    # So wide that nothing is wrapped or cut short, whatever the terminal.
+    lines = Console(width=100_000, height=1).render_lines(grid, pad=False)
+    return "\n".join("".join(part.text for part in line).rstrip() for line in lines)
 
 
-def _rows(scores: Scores) -> Iterator[list[str]]:
+def _rows(scores: MetricsByMemory) -> Iterator[list[str]]:
     columns = [_groups(metrics) for metrics in scores.values()]
     overall = columns[0]["overall"]
     for measure in (key for key in overall if key in _TITLES or "@" in key):

@@ -1,18 +1,25 @@
-"""The data sets, and loading one from a file or from its publisher."""
+"""Loading a data set from a file, or downloading it from its publisher."""
 
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.request import urlopen
 
+from tqdm.auto import tqdm
+
+from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError, InputError
-from langchain_memu.evaluation import locomo, longmemeval
-from langchain_memu.evaluation.download import cache_folder, downloading
-from langchain_memu.evaluation.fields import require_unique
-from langchain_memu.evaluation.samples import Sample
+from langchain_memu.evaluation.datasets import locomo, longmemeval
+from langchain_memu.evaluation.datasets.samples import Sample, require_unique
 from langchain_memu.sources.files import read_text
 from langchain_memu.sources.json_files import json_values
+
+_TIMEOUT_SECONDS = 30
+_CHUNK_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -63,11 +70,9 @@ def load_dataset(name: str, path: str | os.PathLike[str] | None = None) -> list[
     if path is not None:
         return _read(dataset, Path(path).expanduser())
     print(dataset.credit, file=sys.stderr)
-    cached = cache_folder() / dataset.url.rpartition("/")[2]
-    if cached.exists():
-        return _read(dataset, cached)
-    with downloading(dataset.url, cached) as copy:
-        return _read(dataset, copy)
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cached = cache / "langchain-memu" / dataset.url.rpartition("/")[2]
+    return _read(dataset, cached) if cached.exists() else _download(dataset, cached)
 
 
 def _read(dataset: Dataset, path: Path) -> list[Sample]:
@@ -88,3 +93,32 @@ def _read(dataset: Dataset, path: Path) -> list[Sample]:
         raise InputError(f"{path} holds no records. Give a JSON list of them.")
     require_unique((sample.id for sample in samples), f"{path}: the {dataset.id_field}")
     return samples
+
+
+def _download(dataset: Dataset, target: Path) -> list[Sample]:
+    """Fetch and read the publisher's file. It is kept as `target` only if it is valid."""
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent) as folder:
+            copy = Path(folder, target.name)
+            _fetch(dataset.url, copy)
+            samples = _read(dataset, copy)
+            copy.replace(target)
+            return samples
+    except (OSError, HTTPException, InputError) as error:
+        raise InputError(
+            f"Could not download {dataset.url} ({str(error).rstrip('.')}). Get that file another "
+            "way, and pass it as load_dataset(..., path=FILE), or as --data FILE on the command "
+            "line."
+        ) from error
+
+
+def _fetch(url: str, copy: Path) -> None:
+    with urlopen(url, timeout=_TIMEOUT_SECONDS) as response, copy.open("wb") as file:
+        size = response.length
+        with tqdm(total=size, desc=copy.name, unit="B", unit_scale=True, delay=0.5) as bar:
+            while chunk := response.read(_CHUNK_BYTES):
+                bar.update(file.write(chunk))
+                limits.enforce("bytes", file.tell(), limits.FILE_BYTES, "It was not kept.")
+        if size and file.tell() < size:
+            raise OSError(f"the connection closed after {file.tell():,} of {size:,} bytes")

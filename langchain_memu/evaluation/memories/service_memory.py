@@ -7,12 +7,12 @@ from typing import Any
 from uuid import uuid4
 
 from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.text import digest
 from langchain_memu.domain.times import parse_time
-from langchain_memu.evaluation.checks import MOST_TOKENS, check_count
-from langchain_memu.evaluation.clients import model_name
-from langchain_memu.evaluation.memory import BufferedMemory
-from langchain_memu.evaluation.samples import Session, Turn
+from langchain_memu.engine import engine_of
+from langchain_memu.evaluation.datasets.samples import Session, Turn
+from langchain_memu.evaluation.memories.base import MOST_TOKENS, BufferedMemory
 from langchain_memu.retrieve.context import format_context
 from langchain_memu.retrieve.state import check_method
 from langchain_memu.runtime import report
@@ -46,12 +46,12 @@ class ServiceMemory(BufferedMemory):
         self.service = MemoryService() if service is None else service
         if not isinstance(self.service, MemoryService):
             raise ConfigError(f"ServiceMemory takes a MemoryService, not {type(service).__name__}.")
-        self._runtime = runtime = self.service._runtime
+        self._runtime = runtime = engine_of(self.service).runtime
         config = runtime.retrieve_config.overridden(options)
         self._config = config if k is None else config.overridden({"item": {"top_k": k}})
         check_method(self._config, has_model=runtime.chat is not None)
         if max_tokens is not None:
-            check_count(max_tokens, "max_tokens", MOST_TOKENS)
+            check_count("max_tokens", max_tokens, 1, MOST_TOKENS)
         self._max_tokens = max_tokens
         self._fields = dict(user or {})
         if runtime.scopes.owner in self._fields:
@@ -66,7 +66,7 @@ class ServiceMemory(BufferedMemory):
             [json.loads(part.model_dump_json()) for part in parts],
             self._max_tokens,
             runtime.store.embedder.name,
-            runtime.chat and model_name(runtime.chat),
+            runtime.chat and runtime.chat.name,
             [type(runtime.reranker).__name__, str(getattr(runtime.reranker, "model", ""))],
         )
         return f"{super()._default_name()}({self._config.method}, {settings[:8]})"

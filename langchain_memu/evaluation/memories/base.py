@@ -1,4 +1,4 @@
-"""What a memory under test must do."""
+"""The interface of a memory under test."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.evaluation.names import Named
-from langchain_memu.evaluation.samples import Sample, Session, Turn
+from langchain_memu.evaluation.clients import Named
+from langchain_memu.evaluation.datasets.samples import Sample, Session, Turn
+
+MOST_TOKENS = 10**9
+"""The largest `max_tokens` that a memory takes."""
 
 
 class BaseMemory(Named, ABC):
@@ -54,7 +57,7 @@ class BaseMemory(Named, ABC):
 
 
 def check_memory(memory: object) -> BaseMemory:
-    """Return `memory`, if it is one."""
+    """Return `memory`, or raise `ConfigError` if it is not a `BaseMemory`."""
     if not isinstance(memory, BaseMemory):
         raise ConfigError(
             f"memory cannot be {type(memory).__name__}. Pass an instance of BaseMemory, such as "
@@ -82,18 +85,18 @@ class BufferedMemory(BaseMemory):
     def _write(self, turns: list[Turn], session: Session) -> None: ...
 
     def ingest(self, message: Turn, session: Session) -> None:
-        """Hold the message until its session ends, or something is retrieved."""
+        """Buffer the message until its session ends, or something is retrieved."""
         if session is not self._session:
             self._flush()
             self._session = session
         self._pending.append(message)
 
     def finish(self, now: datetime | None) -> None:
-        """Write what is held."""
+        """Write the buffered messages."""
         self._flush()
 
     def reset(self) -> None:
-        """Drop what is held."""
+        """Drop the buffered messages."""
         self._session, self._pending = None, []
 
     def _flush(self) -> None:

@@ -10,19 +10,26 @@ from pydantic import BaseModel, BeforeValidator, TypeAdapter
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import ROLES, Role
 from langchain_memu.domain.times import parse_time
-from langchain_memu.evaluation.fields import Filled, Text, checked
-from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
+from langchain_memu.evaluation.datasets.samples import (
+    Filled,
+    QAPair,
+    Sample,
+    Session,
+    Text,
+    Turn,
+    checked,
+)
 
 _WEEKDAY = re.compile(r"\(\w+\)")
 
 
-class _Turn(BaseModel):
+class _LongMemEvalMessage(BaseModel):
     role: Annotated[Role, BeforeValidator(lambda role: ROLES.get(str(role).strip().lower()))]
     content: Text
     has_answer: bool | None = None
 
 
-class _Record(BaseModel):
+class _LongMemEvalRecord(BaseModel):
     question_id: Filled
     question_type: Filled
     question: Filled
@@ -30,10 +37,10 @@ class _Record(BaseModel):
     question_date: Filled
     haystack_session_ids: list[Filled]
     haystack_dates: list[Filled]
-    haystack_sessions: list[list[_Turn]]
+    haystack_sessions: list[list[_LongMemEvalMessage]]
 
 
-_RECORD = TypeAdapter(_Record)
+_RECORD = TypeAdapter(_LongMemEvalRecord)
 
 
 def read_sample(raw: object, place: str) -> Sample:
@@ -46,11 +53,11 @@ def read_sample(raw: object, place: str) -> Sample:
                 f"{len(record.haystack_sessions)}. Give one for each session."
             )
     sessions, evidence = [], []
-    for number, id_ in enumerate(_distinct(record.haystack_session_ids)):
+    for number, id_ in enumerate(_unique_ids(record.haystack_session_ids)):
         said = record.haystack_sessions[number]
         turns = [Turn(f"{id_}:{n}", turn.content, turn.role) for n, turn in enumerate(said, 1)]
         evidence += [turn.id for turn, given in zip(turns, said, strict=True) if given.has_answer]
-        date = _date(record.haystack_dates[number], f"{place}: haystack_dates.{number}")
+        date = _parse_date(record.haystack_dates[number], f"{place}: haystack_dates.{number}")
         sessions.append(Session(id_, date, turns))
     question = QAPair(
         id=record.question_id,
@@ -64,11 +71,11 @@ def read_sample(raw: object, place: str) -> Sample:
         id=record.question_id,
         sessions=sorted(sessions, key=lambda session: session.date),
         qa_pairs=[question],
-        asked_at=_date(record.question_date, f"{place}: question_date"),
+        asked_at=_parse_date(record.question_date, f"{place}: question_date"),
     )
 
 
-def _distinct(ids: list[str]) -> list[str]:
+def _unique_ids(ids: list[str]) -> list[str]:
     """Number the repeats of an id, since a history may use one filler session twice."""
     seen: Counter[str] = Counter()
     distinct = []
@@ -78,5 +85,5 @@ def _distinct(ids: list[str]) -> list[str]:
     return distinct
 
 
-def _date(text: str, what: str) -> datetime:
+def _parse_date(text: str, what: str) -> datetime:
     return parse_time(" ".join(_WEEKDAY.sub(" ", text).split()), UTC, what)

@@ -9,8 +9,16 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.times import parse_time
-from langchain_memu.evaluation.fields import Filled, Text, checked, require_unique
-from langchain_memu.evaluation.samples import QAPair, Sample, Session, Turn
+from langchain_memu.evaluation.datasets.samples import (
+    Filled,
+    QAPair,
+    Sample,
+    Session,
+    Text,
+    Turn,
+    checked,
+    require_unique,
+)
 
 _TYPES = {1: "multi-hop", 2: "temporal", 3: "open-domain", 4: "single-hop", 5: "adversarial"}
 _NOT_KNOWN = "Not mentioned in the conversation."
@@ -19,28 +27,28 @@ _SESSION = re.compile(r"session_(\d{1,9})")
 _TURN_ID = re.compile(r"D:?0*(\d+):0*(\d+)")
 
 
-class _Turn(BaseModel):
+class _LocomoMessage(BaseModel):
     speaker: Filled
     dia_id: Filled
     text: Text
     blip_caption: Text | None = None
 
 
-class _Question(BaseModel):
+class _LocomoQuestion(BaseModel):
     question: Filled
     answer: Text | None = None
     evidence: list[Text] | Text | None
     category: int = Field(ge=1, le=5)
 
 
-class _Record(BaseModel):
+class _LocomoRecord(BaseModel):
     sample_id: Filled
     conversation: dict[str, Any]
-    qa: list[_Question]
+    qa: list[_LocomoQuestion]
 
 
-_RECORD = TypeAdapter(_Record)
-_SESSIONS = TypeAdapter(dict[str, list[_Turn]])
+_RECORD = TypeAdapter(_LocomoRecord)
+_SESSIONS = TypeAdapter(dict[str, list[_LocomoMessage]])
 
 
 def read_sample(raw: object, place: str) -> Sample:
@@ -59,15 +67,15 @@ def _sessions(conversation: Mapping[str, Any], place: str) -> Iterator[Session]:
     listed = {key: conversation[key] for key in sorted(numbers, key=numbers.__getitem__)}
     for key, turns in checked(_SESSIONS, listed, f"{place}, conversation").items():
         field = f"{key}_date_time"
-        date = _date(conversation.get(field), f"{place}: conversation.{field}")
+        date = _parse_date(conversation.get(field), f"{place}: conversation.{field}")
         yield Session(key, date, [Turn(t.dia_id, _content(t), "user", t.speaker) for t in turns])
 
 
-def _content(turn: _Turn) -> str:
+def _content(turn: _LocomoMessage) -> str:
     return f"{turn.text} [photo: {turn.blip_caption}]".lstrip() if turn.blip_caption else turn.text
 
 
-def _date(value: object, what: str) -> datetime:
+def _parse_date(value: object, what: str) -> datetime:
     try:
         spelled = " ".join(str(value).replace(",", " ").split())
         return datetime.strptime(spelled, "%I:%M %p on %d %B %Y").replace(tzinfo=UTC)
@@ -75,24 +83,24 @@ def _date(value: object, what: str) -> datetime:
         return parse_time(value, UTC, what)
 
 
-def _questions(record: _Record, turn_ids: set[str], place: str) -> Iterator[QAPair]:
+def _questions(record: _LocomoRecord, turn_ids: set[str], place: str) -> Iterator[QAPair]:
     for number, asked in enumerate(record.qa):
         kind, answer = _TYPES[asked.category], (asked.answer or "").strip()
         if not answer and kind != "adversarial":
             raise InputError(f"{place}: qa.{number}.answer is missing. Correct the record.")
         labels = asked.evidence if isinstance(asked.evidence, list) else [asked.evidence or ""]
-        named = [id_ for label in labels for id_ in _named(label, turn_ids)]
+        evidence = [id_ for label in labels for id_ in _evidence_ids(label, turn_ids)]
         yield QAPair(
             id=f"{record.sample_id}:{number}",
             question=asked.question,
             answer=answer or _NOT_KNOWN,
             question_type=kind,
-            evidence=tuple(dict.fromkeys(named)),
+            evidence=tuple(dict.fromkeys(evidence)),
             unanswerable=kind == "adversarial",
         )
 
 
-def _named(label: str, turn_ids: set[str]) -> list[str]:
+def _evidence_ids(label: str, turn_ids: set[str]) -> list[str]:
     """Return the turns that an evidence label names, leaving out those that do not exist."""
     if label in turn_ids:
         return [label]

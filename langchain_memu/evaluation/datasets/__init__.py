@@ -1,0 +1,1 @@
+"""LoCoMo and LongMemEval, read into samples."""

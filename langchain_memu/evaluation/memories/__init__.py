@@ -1,0 +1,1 @@
+"""The memories that can be scored: this library, the baselines, and their interface."""
