@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import demo, evaluate, manage, memory, operations, serve
+from langchain_memu.cli import evaluate, manage, memory, serve
 from langchain_memu.cli.common import Commands
 
 
@@ -14,16 +14,16 @@ def main() -> None:
 
 
 for command in (
-    demo.demo,
+    memory.demo,
     memory.memorize,
     memory.retrieve,
     manage.list_layer,
     manage.history,
     manage.update,
     manage.forget,
-    operations.export,
-    operations.restore,
-    operations.purge,
+    manage.export,
+    manage.restore,
+    manage.purge,
     serve.serve,
     evaluate.evaluate,
 ):

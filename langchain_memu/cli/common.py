@@ -92,7 +92,7 @@ def with_scope(command: Command) -> Command:
 
 
 def say(text: str) -> None:
-    """Print text that may hold a user's words, which a terminal must not obey."""
+    """Print text with its control characters escaped, since it may hold a user's words."""
     click.echo(printable(text))
 
 

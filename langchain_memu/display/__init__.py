@@ -9,11 +9,10 @@ Example:
 """
 
 from langchain_memu.display.comparison import show_comparison
-from langchain_memu.display.graph import show_graph
 from langchain_memu.display.history import show_history
 from langchain_memu.display.layers import show_layers
 from langchain_memu.display.scores import show_scores
-from langchain_memu.display.timeline import show_timeline
+from langchain_memu.display.trace import show_graph, show_timeline
 
 __all__ = [
     "show_comparison",

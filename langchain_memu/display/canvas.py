@@ -77,19 +77,19 @@ class Canvas:
         self._shapes: list[Element] = []
         self._lines: list[str] = []
 
-    def say(self, line: str, indent: int = 0) -> None:
-        """Add a line to the text form."""
+    def describe(self, line: str, indent: int = 0) -> None:
+        """Add a line to the plain-text version of the figure."""
         self._lines.append("  " * indent + one_line(line))
 
     def heading(self, title: str, detail: str = "") -> None:
-        """Add a title, with a line of detail under it, to both forms."""
+        """Add a title, with a line of detail under it, to the picture and the plain text."""
         self.text(MARGIN, self.y + 8, title, size=14, font_weight=600)
         self.y += 22
-        self.say(title)
+        self.describe(title)
         if detail:
             self.text(MARGIN, self.y + 6, detail, colour="muted")
             self.y += 20
-            self.say(detail)
+            self.describe(detail)
         self.y += 6
 
     def legend(self, colours: Mapping[str, str]) -> None:

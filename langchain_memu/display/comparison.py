@@ -43,9 +43,9 @@ def show_comparison(scores: Mapping[str, Mapping[str, Any]], measure: str | None
         weight = 600 if group == "overall" else 400
         canvas.text(MARGIN, top + 7, group, room=_LEFT - MARGIN - 8, font_weight=weight)
         canvas.text(MARGIN, top + 23, size, room=_LEFT - MARGIN - 8, size=11, colour="muted")
-        canvas.say(f"{group} ({size})", 1)
+        canvas.describe(f"{group} ({size})", 1)
         for name, summary in summaries.items():
-            canvas.say(f"{name}: {_bar(canvas, summary.get(measure), colours[name])}", 2)
+            canvas.describe(f"{name}: {_bar(canvas, summary.get(measure), colours[name])}", 2)
             canvas.y += _ROW
         canvas.y = max(canvas.y, top + 2 * _ROW) + 12
     return canvas.figure()

@@ -33,7 +33,7 @@ def show_history(versions: Sequence[Mapping[str, Any]]) -> Figure:
             canvas.text(_TEXT, top + _LINE * number, line, size=13, colour=ink)
         notes = " · ".join([_status(item), f"said {item.said_at[:10]}", *item.notes])
         canvas.text(_TEXT, top + _LINE * len(lines), notes, size=11, colour=stroke)
-        canvas.say(f"{day} {item.summary} ({notes})", 1)
+        canvas.describe(f"{day} {item.summary} ({notes})", 1)
     return canvas.figure()
 
 

@@ -1,10 +1,10 @@
-"""The parts of results that are drawn, checked at the door."""
+"""The fields of results that the figures read, validated when a `show_` function is called."""
 
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
-from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.errors import InputError, validating
 
 T = TypeVar("T")
 Number = Annotated[float, Field(allow_inf_nan=False)]
@@ -12,10 +12,8 @@ Number = Annotated[float, Field(allow_inf_nan=False)]
 
 def parse(kind: type[T], given: object, usage: str) -> T:
     """Check `given`, raising an `InputError` that begins with how the function is used."""
-    try:
+    with validating(InputError, usage):
         return TypeAdapter(kind).validate_python(given)
-    except ValidationError as error:
-        raise InputError(f"{usage} ({explain(error)}).") from None
 
 
 class Stage(BaseModel):

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element
 
 from langchain_memu.display.figure import Figure, element, one_line
 from langchain_memu.display.inputs import Item, Layers, Ranked, Resource, parse
-from langchain_memu.display.timeline import cost
+from langchain_memu.display.trace import cost
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.text import clip
 
@@ -22,7 +22,7 @@ _TEXT = "white-space:pre-wrap;overflow-wrap:anywhere;overflow:hidden"
 _NOTE = "opacity:.75;overflow-wrap:anywhere"
 
 
-class _Row(NamedTuple):
+class _TableRow(NamedTuple):
     record: Ranked
     label: str
     text: str
@@ -73,13 +73,13 @@ def _preamble(layers: Layers) -> Iterator[tuple[str, str]]:
         yield "Result", "No records." if layers.needs_retrieval else "No memory is needed."
 
 
-def _sections(layers: Layers) -> dict[str, list[_Row]]:
+def _sections(layers: Layers) -> dict[str, list[_TableRow]]:
     resources = [layers.resource] if layers.resource else layers.resources
     names = {resource.id: _name(resource) for resource in resources}
     sections = {
-        "Categories": [_Row(topic, topic.name, topic.summary) for topic in layers.categories],
-        "Items": [_of_item(item, names) for item in layers.items],
-        "Resources": [_of_resource(resource) for resource in resources],
+        "Categories": [_TableRow(topic, topic.name, topic.summary) for topic in layers.categories],
+        "Items": [_item_row(item, names) for item in layers.items],
+        "Resources": [_resource_row(resource) for resource in resources],
     }
     return {name: rows for name, rows in sections.items() if rows}
 
@@ -88,32 +88,32 @@ def _name(resource: Resource) -> str:
     return resource.url or resource.conversation_id or resource.id[:8]
 
 
-def _of_item(item: Item, sources: Mapping[str, str]) -> _Row:
+def _item_row(item: Item, sources: Mapping[str, str]) -> _TableRow:
     notes = ["outdated"] * item.outdated + [item.said_at[:10], *item.notes, *item.categories]
     if source := sources.get(item.resource_id, item.resource_id[:8]):
         notes.append(f"from {source}")
     label = item.speaker or item.memory_type
-    return _Row(item, label, item.summary, [note for note in notes if note != label])
+    return _TableRow(item, label, item.summary, [note for note in notes if note != label])
 
 
-def _of_resource(resource: Resource) -> _Row:
+def _resource_row(resource: Resource) -> _TableRow:
     is_quoted = resource.caption.rstrip("…") in resource.excerpt
     notes = [resource.modality] + [resource.caption] * (not is_quoted)
-    return _Row(resource, _name(resource), resource.excerpt, notes)
+    return _TableRow(resource, _name(resource), resource.excerpt, notes)
 
 
-def _notes(row: _Row) -> str:
+def _notes(row: _TableRow) -> str:
     reason = [f"chosen because: {row.record.reason}"] if row.record.reason else []
     return clip(" · ".join([*row.notes, *reason]), _CELL_TOKENS)
 
 
-def _line(row: _Row) -> str:
+def _line(row: _TableRow) -> str:
     score = "" if row.record.score is None else f"{row.record.score:.3f} "
     notes = f" ({notes})" if (notes := _notes(row)) else ""
     return "  " + one_line(f"{score}{row.label}: {clip(row.text, _CELL_TOKENS)}{notes}")
 
 
-def _table(rows: list[_Row]) -> Element:
+def _table(rows: list[_TableRow]) -> Element:
     has_scores = any(row.record.score is not None for row in rows)
     body = element("tbody")
     for row in rows:

@@ -26,7 +26,7 @@ _FACTORS = ("similarity", "time", "quality")
 _VISIBLE = 5e-4
 
 
-class _Row(NamedTuple):
+class _ScoreBar(NamedTuple):
     label: str
     score: float
     parts: dict[str, float]
@@ -46,17 +46,17 @@ def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Fig
         context = parse(Layers, results, _USAGE)
         query = context.rewritten_query
         canvas.heading(f"Scores for: {query}" if query else "Scores")
-        _stack(canvas, [_of_item(item) for item in context.items], list(_FAMILIES))
+        _stack(canvas, [_item_bar(item) for item in context.items], list(_FAMILIES))
     else:
         pairs = parse(list[Pair], results, _USAGE)
         weights = pairs[0].score_breakdown.weights if pairs else {}
         formula = " + ".join(f"{weight:.2f} × {name}" for name, weight in weights.items())
         canvas.heading("Smart filter scores", formula)
-        _stack(canvas, [_of_pair(pair) for pair in pairs], _FACTORS)
+        _stack(canvas, [_pair_bar(pair) for pair in pairs], _FACTORS)
     return canvas.figure()
 
 
-def _of_item(item: Item) -> _Row:
+def _item_bar(item: Item) -> _ScoreBar:
     if item.signals is None or item.score is None:
         raise InputError("These items have no signals to draw. Retrieve with explain=True.")
     parts: dict[str, float] = {}
@@ -66,16 +66,16 @@ def _of_item(item: Item) -> _Row:
         family = _FAMILY_OF.get(signal, signal)
         parts[family] = parts.get(family, 0) + value
     who = item.speaker if item.memory_type == "message" else item.memory_type
-    return _Row(f"{who}: {item.summary}", item.score, parts)
+    return _ScoreBar(f"{who}: {item.summary}", item.score, parts)
 
 
-def _of_pair(pair: Pair) -> _Row:
+def _pair_bar(pair: Pair) -> _ScoreBar:
     weights, values = pair.score_breakdown.weights, pair.score_breakdown.values
     parts = {name: weight * values[name] for name, weight in weights.items()}
-    return _Row(f"{pair.query} → {pair.response}", pair.composite_score, parts)
+    return _ScoreBar(f"{pair.query} → {pair.response}", pair.composite_score, parts)
 
 
-def _stack(canvas: Canvas, rows: list[_Row], usual: Sequence[str]) -> None:
+def _stack(canvas: Canvas, rows: list[_ScoreBar], usual: Sequence[str]) -> None:
     if not rows:
         canvas.heading("Nothing was found.")
         return
@@ -101,8 +101,8 @@ def _stack(canvas: Canvas, rows: list[_Row], usual: Sequence[str]) -> None:
         x, y = zero + row.score * scale, canvas.y + 16
         canvas.shape("path", fill="ink", d=f"M{x:.1f},{y} l4,6 h-8 z")
         canvas.y += 32
-        canvas.say(f"{row.score:.3f} {row.label}", 1)
-        canvas.say(", ".join(f"{name} {part:+.3f}" for name, part in parts.items()), 4)
+        canvas.describe(f"{row.score:.3f} {row.label}", 1)
+        canvas.describe(", ".join(f"{name} {part:+.3f}" for name, part in parts.items()), 4)
 
 
 def _bar(canvas: Canvas, parts: list[tuple[str, float]], zero: float, scale: float) -> None:

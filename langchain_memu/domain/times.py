@@ -1,4 +1,8 @@
-"""Reading moments in time from what callers and files hold."""
+"""Parsing timestamps, in a fixed set of spellings that each have one reading.
+
+dateutil is not used: it reads "GMT+8" as eight hours behind, fills in a missing day or year, and
+refuses "Tues 5 Mar 2024" and Chinese dates.
+"""
 
 import re
 import unicodedata
@@ -40,7 +44,7 @@ def parse_time(value: object, zone: tzinfo, what: str) -> datetime:
     An offset is kept. A time without one is taken to be in `zone`.
     """
     try:
-        moment = _read(value)
+        moment = _to_datetime(value)
         if not 1 < moment.year < 9999:
             raise ValueError("year out of range")
     except (ValueError, OverflowError, OSError) as error:
@@ -62,7 +66,7 @@ def _is_epoch(value: object) -> bool:
     return isinstance(value, int | float) and value >= _SECONDS_FROM
 
 
-def _read(value: object) -> datetime:
+def _to_datetime(value: object) -> datetime:
     if isinstance(value, datetime):
         return value
     if isinstance(value, date):

@@ -1,4 +1,4 @@
-"""The one door to an embedding model. Only sound unit vectors come back through it."""
+"""Calling an embedding model: long text is split, and vectors are checked and normalised."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -7,14 +7,14 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 from langchain_core.embeddings import Embeddings
+from langchain_core.utils.iter import batch_iterate
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from langchain_memu.domain.errors import ConfigError, MemuError, ModelError
 from langchain_memu.domain.text import clip, windows
-from langchain_memu.models.calibration import Calibration
+from langchain_memu.models.calibration import Calibration, LanguageCheck
 from langchain_memu.models.failures import describe
-from langchain_memu.models.language import LanguageCheck
 from langchain_memu.models.local import LocalEmbeddings
 
 Vectors = NDArray[np.float32]
@@ -56,8 +56,8 @@ class Embedder:
         return ours is theirs or (both_local and vars(ours) == vars(theirs))
 
     def documents(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
-        """Embed each text as one vector a window, so that long text is findable to its end."""
-        self._language.notice(texts)
+        """Return a matrix for each text, a row for each window, so that all of it can be found."""
+        self._language.check(texts)
         return self._by_window(texts, progress=progress)
 
     def _by_window(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
@@ -65,11 +65,9 @@ class Embedder:
         pieces = [piece for text in split for piece in text]
         parts = []
         with tqdm(total=len(pieces), desc="Embedding", disable=not progress, delay=0.5) as bar:
-            for at in range(0, len(pieces), _BATCH):
-                parts.append(
-                    self._checked(self.embeddings.embed_documents, pieces[at : at + _BATCH])
-                )
-                bar.update(len(parts[-1]))
+            for batch in batch_iterate(_BATCH, pieces):
+                parts.append(self._checked(self.embeddings.embed_documents, batch))
+                bar.update(len(batch))
         matrix = np.concatenate(parts) if parts else np.empty((0, 0), np.float32)
         return [
             matrix[start:end] for start, end in pairwise(accumulate(map(len, split), initial=0))
@@ -77,13 +75,13 @@ class Embedder:
 
     def query(self, text: str) -> Vectors:
         """Embed the start of a query. Keyword search sees all of it."""
-        self._language.notice([text])
+        self._language.check([text])
         embed = self.embeddings.embed_query
         vector: Vectors = self._checked(lambda one: [embed(*one)], [clip(text, _QUERY_TOKENS)])[0]
         return vector
 
     def fixed(self, texts: tuple[str, ...]) -> Vectors:
-        """Embed texts that come from settings, once."""
+        """Embed constant texts, such as category descriptions, and cache the vectors."""
         if texts not in self._fixed:
             self._fixed[texts] = np.array([vectors[0] for vectors in self._by_window(texts)])
         return self._fixed[texts]

@@ -1,4 +1,8 @@
-"""Finding the JSON in a model's reply."""
+"""Finding the JSON in a model's reply.
+
+langchain-core's `parse_json_markdown` is not used: it completes a reply that was cut off, and fails
+on unfenced prose or a `<think>` block around the JSON.
+"""
 
 import json
 import re
@@ -37,7 +41,7 @@ _DECODER = json.JSONDecoder(strict=False)
 
 
 def asked_up_to(characters: int) -> dict[str, Any]:
-    """Bound a string in the schema alone. A longer one is then clipped instead of refused."""
+    """Put `maxLength` in the schema without enforcing it, so that the caller can clip instead."""
     return {"maxLength": characters}
 
 

@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.errors import InputError, validating
 from langchain_memu.domain.messages import ROLES
 from langchain_memu.sources.json_files import place_of
 
 # The others are code for tools, their output, reasoning and custom instructions.
-_SPOKEN = ("text", "multimodal_text")
+_SHOWN_CONTENT_TYPES = ("text", "multimodal_text")
 # Citations are written between private-use characters, and mean nothing outside the app.
 _CITATION = re.compile("\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
 
@@ -28,7 +28,7 @@ class _Content(BaseModel):
     parts: list[str | dict[str, Any] | None] | None = None
 
 
-class _Message(BaseModel):
+class _ExportedMessage(BaseModel):
     id: str | None = None
     author: _Author
     content: _Content
@@ -40,7 +40,7 @@ class _Message(BaseModel):
     def is_shown(self) -> bool:
         return (
             ROLES.get(self.author.role.lower(), "unknown") is not None
-            and self.content.content_type in _SPOKEN
+            and self.content.content_type in _SHOWN_CONTENT_TYPES
             and self.recipient in (None, "all")
             and not (self.metadata or {}).get("is_visually_hidden_from_conversation")
         )
@@ -52,13 +52,13 @@ class _Message(BaseModel):
         return _CITATION.sub("", "\n".join(str(part) for part in parts if part))
 
 
-class _Node(BaseModel):
+class _TreeNode(BaseModel):
     parent: str | None = None
-    message: _Message | None = None
+    message: _ExportedMessage | None = None
 
 
-class _Conversation(BaseModel):
-    mapping: dict[str, _Node]
+class _ExportedConversation(BaseModel):
+    mapping: dict[str, _TreeNode]
     current_node: str | None = None
 
 
@@ -66,14 +66,10 @@ def current_branch(
     raw: Mapping[str, Any], name: str, place: str
 ) -> Iterator[tuple[dict[str, Any], str]]:
     """Yield the messages that the user last saw, oldest first, each with its place in the file."""
-    try:
-        conversation = _Conversation.model_validate(raw)
-    except ValidationError as error:
-        raise InputError(
-            f"{place} is not a conversation as ChatGPT exports them ({explain(error)}). "
-            "Export it again."
-        ) from None
-    for key in _path(conversation, place):
+    subject = f"{place} is not a conversation as ChatGPT exports them"
+    with validating(InputError, subject, "Export it again."):
+        conversation = _ExportedConversation.model_validate(raw)
+    for key in _branch_keys(conversation, place):
         if (message := conversation.mapping[key].message) and message.is_shown:
             fields = {
                 "role": message.author.role,
@@ -84,7 +80,7 @@ def current_branch(
             yield fields, f"{place_of(raw['mapping'][key], name)}: the message"
 
 
-def _path(conversation: _Conversation, place: str) -> list[str]:
+def _branch_keys(conversation: _ExportedConversation, place: str) -> list[str]:
     nodes, key = conversation.mapping, conversation.current_node
     if key is None and nodes:
         leaves = nodes.keys() - {node.parent for node in nodes.values()}

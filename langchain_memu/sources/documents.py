@@ -44,7 +44,7 @@ def passages(text: str) -> list[Message]:
         if pieces and _HEADINGS.fullmatch(pieces[-1]):
             piece = f"{pieces.pop()}\n\n{piece}"
         pieces.append(piece)
-    _check_count(len(pieces))
+    _limit_passages(len(pieces))
     return [Message("user", piece) for piece in pieces]
 
 
@@ -59,7 +59,7 @@ def read_documents(documents: Iterable[object]) -> list[Source]:
                 "Store documents and messages in separate calls."
             )
         found = passages(document.page_content)
-        _check_count(max(number, count := count + len(found)))
+        _limit_passages(max(number, count := count + len(found)))
         origin = well_formed(str(document.metadata.get("source") or ""))
         groups.setdefault(origin or number, []).extend(found)
     for key, found in groups.items():
@@ -75,5 +75,5 @@ def read_documents(documents: Iterable[object]) -> list[Source]:
     ]
 
 
-def _check_count(count: int) -> None:
+def _limit_passages(count: int) -> None:
     limits.enforce("passages", count, limits.MESSAGES_PER_CALL, "Send them in several calls.")

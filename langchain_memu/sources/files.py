@@ -1,4 +1,9 @@
-"""Reading a local file as text, in the encodings that people's tools save."""
+"""Reading a local file as text, in the encodings that people's tools save.
+
+A general detector such as charset-normalizer is not used, because it returns its best guess: it
+reads a short "It’s fine" in Windows-1252 as Chinese, and Korean as GB18030. Stored memory would be
+silently wrong, so text in doubt is refused.
+"""
 
 import codecs
 import re
@@ -8,7 +13,7 @@ from langchain_memu.domain import limits
 from langchain_memu.domain.errors import InputError
 
 # UTF-32 comes first, because its little-endian mark starts with UTF-16's.
-_MARKS = [
+_BYTE_ORDER_MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -17,7 +22,7 @@ _MARKS = [
 ]
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\x80-\x9f]")
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
-_WESTERN_MARKS = frozenset("‘’“”–—…•€£°«»\xa0")
+_WESTERN_PUNCTUATION = frozenset("‘’“”–—…•€£°«»\xa0")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -38,8 +43,8 @@ def read_text(path: Path) -> str:
 
 def decode_text(data: bytes, path: Path) -> str:
     """`read_text`, for a file that has been read already."""
-    marked = next((name for mark, name in _MARKS if data.startswith(mark)), None)
-    encoding = marked or _wide_encoding(data) or "utf-8"
+    marked = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
+    encoding = marked or _unmarked_utf16(data) or "utf-8"
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -52,11 +57,11 @@ def decode_text(data: bytes, path: Path) -> str:
         text = legacy
     if len(_NOT_TEXT.findall(text[:4096])) > 4 + len(text[:4096]) // 100:
         raise InputError(f"{path} holds binary data, or text in an unknown encoding. Use UTF-8.")
-    # Joined files have a mark at each seam, and DOS tools end a file with Ctrl-Z.
+    # Joined files have a byte-order mark before each part, and DOS tools end a file with Ctrl-Z.
     return re.sub("\r+\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
-def _wide_encoding(data: bytes) -> str | None:
+def _unmarked_utf16(data: bytes) -> str | None:
     """Notice UTF-16 that has no mark, by the zero byte in each of its ASCII characters."""
     even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
     if len(data) % 2 or max(even, odd) < max(2, min(len(data), 4096) // 40):
@@ -71,7 +76,7 @@ def _legacy_text(data: bytes) -> str | None:
     """
     lenient = data.decode("utf-8", "replace")
     broken = lenient.count("\ufffd")
-    sound = sum(map(len, _NON_ASCII_RUN.findall(lenient))) - broken
+    valid = sum(map(len, _NON_ASCII_RUN.findall(lenient))) - broken
     # More valid UTF-8 than an encoding gives by chance means a damaged or mixed UTF-8 file.
     for encoding, is_plausible, chance in (
         ("gb18030", _is_chinese, 2 * broken),
@@ -81,7 +86,7 @@ def _legacy_text(data: bytes) -> str | None:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
-        if sound <= chance and is_plausible(text):
+        if valid <= chance and is_plausible(text):
             return text
     return None
 
@@ -103,6 +108,6 @@ def _is_chinese(text: str) -> bool:
 def _is_western(text: str) -> bool:
     runs = _NON_ASCII_RUN.findall(text)
     # Accented letters come singly or in pairs. Other scripts would make long runs.
-    return all(len(set(run) - _WESTERN_MARKS) <= 2 for run in runs) and (
+    return all(len(set(run) - _WESTERN_PUNCTUATION) <= 2 for run in runs) and (
         sum(map(len, runs)) <= 0.2 * len(text) + 2
     )

@@ -1,4 +1,8 @@
-"""Reading JSON and JSON Lines, with errors that name the line."""
+"""Reading JSON and JSON Lines, with errors that name the line.
+
+`json` gives a position only for a syntax error. Each object's line is recorded here, so that a
+well-formed message with a wrong role or time can be found in a large file too.
+"""
 
 import json
 import re
@@ -12,7 +16,7 @@ _GAP = re.compile(r"\s*")
 _STRING_OR_BRACE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|([{}])', re.DOTALL)
 
 
-class _Object(dict[str, Any]):
+class _ObjectWithLine(dict[str, Any]):
     """A JSON object that knows the line on which it starts."""
 
     __slots__ = ("line",)
@@ -43,7 +47,7 @@ def json_values(text: str, name: object) -> Iterator[tuple[Any, str]]:
 
 def place_of(value: object, name: object) -> str | None:
     """Return the file and line of an object from inside one of `json_values`."""
-    return f"{name}, line {value.line}" if isinstance(value, _Object) else None
+    return f"{name}, line {value.line}" if isinstance(value, _ObjectWithLine) else None
 
 
 def _cause(error: json.JSONDecodeError) -> str:
@@ -60,8 +64,8 @@ def _cause(error: json.JSONDecodeError) -> str:
 def _decoder(text: str, name: object) -> json.JSONDecoder:
     lines = _object_lines(text)
 
-    def build(pairs: list[tuple[str, Any]]) -> _Object:
-        built = _Object(pairs)
+    def build(pairs: list[tuple[str, Any]]) -> _ObjectWithLine:
+        built = _ObjectWithLine(pairs)
         built.line = next(lines)
         if len(built) < len(pairs):
             for key, value in pairs:

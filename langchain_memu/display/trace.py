@@ -1,12 +1,12 @@
-"""The retrieve graph, with the path that a retrieval took."""
+"""A retrieval's trace, drawn as its path through the graph or as a timeline."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from langchain_memu.display.canvas import Canvas
+from langchain_memu.display.canvas import MARGIN, Canvas, series_colour
 from langchain_memu.display.figure import Figure, counted
 from langchain_memu.display.inputs import Stage, Traced, parse
 from langchain_memu.domain.errors import InputError
@@ -38,6 +38,11 @@ _EDGES = dict.fromkeys(pairwise(_COLUMN), "") | {
 _MIDDLE, _LOOP, _EXIT = 330, 106, 590
 _PITCH, _HALF_HEIGHT, _HALF_WIDTH = 62, 21, 116
 
+_TIMELINE_USAGE = (
+    "show_timeline takes the dict from retrieve, or a dict from a name to each of several"
+)
+_BAR_LEFT, _BAR_RIGHT, _BAR_PITCH = 160, 410, 20
+
 
 def show_graph(context: Mapping[str, Any] | None = None) -> Figure:
     """Draw the retrieve graph. Given a retrieval, mark its path and what each stage decided.
@@ -49,13 +54,13 @@ def show_graph(context: Mapping[str, Any] | None = None) -> Figure:
     if context is None:
         canvas.heading("The retrieve graph")
         for (source, target), label in _EDGES.items():
-            canvas.say(f"{source} → {target}" + f" ({label})" * bool(label), 1)
+            canvas.describe(f"{source} → {target}" + f" ({label})" * bool(label), 1)
     else:
         run = parse(Traced, context, "show_graph takes the dict from retrieve, or nothing")
         trace = run.trace
         canvas.heading(f"Path for: {run.original_query}", counted(trace[-1].round, "round"))
         for stage in trace:
-            canvas.say(f"{stage.name}: {stage.decision}", 1)
+            canvas.describe(f"{stage.name}: {stage.decision}", 1)
     taken = Counter(pairwise([_START, *(stage.name for stage in trace), _END]) if trace else ())
     if taken.keys() - _EDGES.keys():
         raise InputError("The trace is not a path through the retrieve graph. Pass it unchanged.")
@@ -124,3 +129,56 @@ def _node(canvas: Canvas, name: str, visits: list[Stage], *, is_run: bool) -> No
     canvas.text(
         x, y + 10, decisions if is_run else _NODES[name], size=11, colour="muted", **centred
     )
+
+
+def show_timeline(context: Mapping[str, Any]) -> Figure:
+    """Draw each stage's time, model calls and decision. Several runs share one scale.
+
+    A round searches once, in its first recall stage, which therefore bears that time.
+
+    Example:
+        show_timeline(context)
+        show_timeline({"rag": by_rag, "llm": by_llm})
+    """
+    if (
+        not isinstance(context, Mapping)
+        or isinstance(context.get("trace", None), list)
+        or not context
+    ):
+        run = parse(Traced, context, _TIMELINE_USAGE)
+        runs = {f"Stages for: {run.original_query}": run}
+    else:
+        runs = parse(dict[str, Traced], context, _TIMELINE_USAGE)
+    longest = max(sum(stage.milliseconds for stage in run.trace) for run in runs.values())
+    canvas = Canvas()
+    canvas.legend({"local work": series_colour(0), "calls the chat model": series_colour(1)})
+    for name, run in runs.items():
+        canvas.heading(name, cost(run.trace))
+        _stage_bars(canvas, run.trace, (_BAR_RIGHT - _BAR_LEFT) / (longest or 1))
+        canvas.y += 10
+    return canvas.figure()
+
+
+def cost(trace: Sequence[Stage]) -> str:
+    """Sum up stages' time, model calls and tokens."""
+    calls, tokens = sum(s.model_calls for s in trace), sum(s.tokens for s in trace)
+    parts = [f"{sum(s.milliseconds for s in trace):,.1f} ms", counted(calls, "model call")]
+    return ", ".join(parts + [counted(tokens, "token")] * bool(tokens))
+
+
+def _stage_bars(canvas: Canvas, trace: Sequence[Stage], scale: float) -> None:
+    x, round_ = float(_BAR_LEFT), 0
+    for stage in trace:
+        if stage.round != round_ and trace[-1].round > 1:
+            round_ = stage.round
+            canvas.text(MARGIN, canvas.y + 8, f"Round {round_}", size=11, font_weight=600)
+            canvas.describe(f"Round {round_}", 1)
+            canvas.y += _BAR_PITCH
+        middle, width = canvas.y + 7, stage.milliseconds * scale
+        canvas.text(MARGIN, middle, stage.name, room=_BAR_LEFT - MARGIN - 6)
+        canvas.line([(_BAR_LEFT, middle), (_BAR_RIGHT, middle)], "rule")
+        canvas.bar(x, x + max(width, 1.5), canvas.y, 14, series_colour(bool(stage.model_calls)))
+        canvas.text(_BAR_RIGHT + 76, middle, f"{stage.milliseconds:,.1f} ms", text_anchor="end")
+        canvas.text(_BAR_RIGHT + 88, middle, stage.decision, colour="muted")
+        canvas.describe(f"{stage.name}: {stage.decision} ({cost([stage])})", 1)
+        x, canvas.y = x + width, canvas.y + _BAR_PITCH
