@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from langchain_chroma import Chroma
@@ -154,6 +155,26 @@ def test_samples_with_the_same_ids_add_up(memory):
         fed(memory, Sample(text, [session], []))
     recalled = memory.retrieve("What do I keep?")
     assert ("bees" in recalled, "goats" in recalled) == (True, True)
+
+
+def test_saved_answers_are_not_shared_between_rankers_or_judges(make_service):
+    def first(query, found, count=1):
+        return found[:count]
+
+    def names():
+        hooks = [
+            {},
+            {"ranker": first},
+            {"judge": first},
+            {"ranker": partial(first, count=2)},
+            {"ranker": partial(first, count=3)},
+            {"judge": lambda query, found: True},
+            {"judge": lambda query, found: False},
+        ]
+        return [ServiceMemory(make_service(**given)).name for given in hooks]
+
+    assert len(set(names())) == 7
+    assert names() == names()
 
 
 def test_a_memory_and_a_model_can_be_given_a_name(memory):

@@ -1,8 +1,10 @@
 """This library as a memory under test."""
 
+import inspect
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -59,15 +61,22 @@ class ServiceMemory(BufferedMemory):
         self._move()
 
     def _default_name(self) -> str:
-        """The class, its method, and a digest of the other settings and the models."""
+        """The class, its method, and a digest of the other settings, the models and the hooks."""
         runtime = self._runtime
         parts = (self._config, runtime.memorize_config, runtime.prompts)
+        hooks = {"ranker": runtime.ranker, "judge": runtime.judge}
         settings = digest(
             [json.loads(part.model_dump_json()) for part in parts],
             self._max_tokens,
             runtime.store.embedder.name,
             runtime.chat and runtime.chat.name,
             [type(runtime.reranker).__name__, str(getattr(runtime.reranker, "model", ""))],
+            # Left out when unset, so that results saved without them stay valid.
+            *(
+                [role, _identify(function)]
+                for role, function in hooks.items()
+                if function is not None
+            ),
         )
         return f"{super()._default_name()}({self._config.method}, {settings[:8]})"
 
@@ -125,3 +134,15 @@ class ServiceMemory(BufferedMemory):
         context = self.service.retrieve_sync(query, self._scope, as_of=self._now, **options)
         report(context["warnings"])
         return context
+
+
+def _identify(function: Callable[..., object]) -> list[object]:
+    """Describe a function by its name and source, which are the same in the next process."""
+    if isinstance(function, partial):
+        return [_identify(function.func), repr(function.args), repr(function.keywords)]
+    code = function if inspect.isroutine(function) else type(function)
+    try:
+        source = inspect.getsource(code)
+    except (OSError, TypeError):
+        source = None  # A built-in, or code typed at a prompt, has only its name.
+    return [code.__qualname__, source]
