@@ -18,7 +18,7 @@ _FAMILIES = {
     "wording": "about_self substance new_in_sitting only_asks gives_name gives_number gives_time",
     "dates": "said_within said_near speaks_of_date",
     "speaker": "by_assistant by_assistant_as_asked other_speaker",
-    "adjustments": "baseline outdated salience",
+    "adjustments": "baseline facts repeated salience",
     "reranking": "reranker",
 }
 _FAMILY_OF = {signal: name for name, signals in _FAMILIES.items() for signal in signals.split()}

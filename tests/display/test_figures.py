@@ -105,6 +105,12 @@ def test_gains_stack_right_of_zero_and_penalties_left():
     )
 
 
+@pytest.mark.parametrize("signal", ["baseline", "facts", "repeated", "salience"])
+def test_changes_made_after_the_weighted_sum_are_drawn_as_adjustments(signal):
+    figure = show_scores({"items": [item(0.3, meaning=0.5, **{signal: -0.2})]})
+    assert "meaning +0.500, adjustments -0.200" in str(figure)
+
+
 def test_every_signal_belongs_to_a_family():
     figure = show_scores({"items": [item(0.01 * len(WEIGHTS), **dict.fromkeys(WEIGHTS, 0.01))]})
     named = re.findall(r"(\w[\w ]*) \+", str(figure))
