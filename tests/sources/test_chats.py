@@ -75,6 +75,7 @@ def test_each_wrapper_is_a_conversation_of_its_own(load):
         {"date": "2024-03-01", "time": "13:30"},
         {"create_time": "2024年3月1日 下午1:30"},
         {"Created At": "Fri, 01 Mar 2024 13:30:00 GMT"},
+        {"date": "1 Mar 2024 13:30 PM"},
         {"sent_at": "March 1st, 2024 at 13:30 +0000"},
     ],
 )
@@ -92,6 +93,8 @@ def test_an_id_written_as_a_decimal_is_the_same_id(load):
         ([CHAT[0], {"role": "wizard", "content": "x"}], "line 6: entry 2 has the unknown role"),
         ({"messages": [CHAT[0], {"role": "user"}]}, 'line 7: entry 2 has no "content"'),
         ([CHAT[0] | {"date": "01/02/2024"}], "line 2: .*not a time: '01/02/2024'"),
+        ([CHAT[0] | {"date": "March 2024"}], "not a time"),
+        ([CHAT[0] | {"date": "1 Mar 2024 9:30 GMT+8"}], "not a time"),
         ([CHAT[0] | {"date": 202403011330}], "not a time"),
         ([{"role": "user", "content": [{"type": "text", "content": "x"}]}], "type dict"),
         ({"turns": CHAT}, "no role"),

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from langchain_memu import ConfigError, InputError, limits
+from langchain_memu import ConfigError, InputError
+from langchain_memu.domain import limits
 from langchain_memu.testing import ScriptedChatModel
 from tests.support import ANA, texts
 
@@ -31,6 +32,19 @@ FILES = {
 )
 def test_encodings_and_line_ends_give_the_same_memory(said, name, encoding, line_end):
     assert said(name, FILES[name].replace("\n", line_end).encode(encoding)) == TURNS
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("It’s fine", "cp1252"),
+        ("Müller", "cp1252"),
+        ("你好", "gb18030"),
+        ("好的，谢谢！", "gb18030"),
+    ],
+)
+def test_a_very_short_file_is_not_taken_for_another_encoding(load, text, encoding):
+    assert texts(load("a.txt", text.encode(encoding))) == [text]
 
 
 def test_windows_western_text_is_not_taken_for_chinese(load):
