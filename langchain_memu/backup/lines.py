@@ -14,9 +14,9 @@ import numpy as np
 from pydantic import ValidationError
 
 from langchain_memu.domain.errors import InputError, explain
-from langchain_memu.domain.records import RECORD, searchable_texts
+from langchain_memu.domain.records import RECORD
 from langchain_memu.models.embedder import Vectors
-from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store import Stored
 
 _FORMAT = "langchain-memu-export"
 _VERSION = 1
@@ -86,7 +86,7 @@ def _header(value: Any, place: str) -> Header:
 def _stored(value: dict[str, Any], header: Header) -> Stored:
     record, vectors = RECORD.validate_json(json.dumps(value["record"])), _unpack(value["vectors"])
     if vectors is None or header.probe is None:
-        if searchable_texts(record):
+        if record.searchable_texts():
             raise ValueError("its vectors are missing")
         return Stored(record)
     return Stored(record, vectors.reshape(-1, len(header.probe)))

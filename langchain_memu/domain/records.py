@@ -1,4 +1,7 @@
-"""What the store holds. These fields are the stored format: add to them, never rename."""
+"""The kinds of record that the store holds. To add one, subclass `BaseRecord` and list it below.
+
+Fields, partition ids and metadata keys are the stored format: add to them, never rename.
+"""
 
 from dataclasses import dataclass
 from datetime import date
@@ -7,11 +10,46 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
 from langchain_memu.domain.messages import Role
-from langchain_memu.domain.scope import Scope
+from langchain_memu.domain.scope import Scope, mask
+from langchain_memu.domain.text import digest
 
 FactType = Literal["profile", "event", "knowledge", "behavior", "skill", "tool"]
 MemoryType = Literal["message", "passage"] | FactType
 Modality = Literal["conversation", "document", "image"]
+
+SHARED_PAIRS = digest("shared pairs")
+"""The partition of the pairs that reviewers offered to every user of their agent."""
+
+_NAMESPACE_DEPTH = 4
+
+
+def memory_partition(owner: str) -> str:
+    """Return the partition of one owner's items, resources and summaries."""
+    return mask(owner)
+
+
+def pair_partition(owner: str) -> str:
+    """Return the partition of the pairs that one owner has not shared."""
+    return digest("pairs", owner)
+
+
+class BaseRecord:
+    """What the store asks of a record. A subclass has the fields `kind`, `id` and `scope`."""
+
+    __slots__ = ()
+    scope: Scope
+
+    def partition(self, owner_field: str) -> str:
+        """Return the id of the group of records that this one is indexed and locked with."""
+        return memory_partition(self.scope[owner_field])
+
+    def searchable_texts(self) -> tuple[str, ...]:
+        """Return the texts whose vectors are stored with the record."""
+        return ()
+
+    def searchable_metadata(self) -> dict[str, str | bool]:
+        """Return what `Store.scan` can select the record by, besides its kind and scope."""
+        return {}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,13 +58,13 @@ class Written:
 
     text: str
     said_at: AwareDatetime
-    """Of the latest of those facts. A read of an earlier time does not show the text."""
+    """When the latest of those facts was said. A read `as_of` an earlier time omits the text."""
     fact_count: int
-    """How many facts there were, which tells whether it is behind."""
+    """How many facts there were, which tells whether the text is out of date."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Resource:
+class Resource(BaseRecord):
     """A source: a conversation, a document or an image. Its text is in its verbatim items."""
 
     kind: Literal["resource"] = "resource"
@@ -37,9 +75,12 @@ class Resource:
     url: str | None = None
     caption: Written | None = None
 
+    def searchable_metadata(self) -> dict[str, str | bool]:
+        return {"resource": self.id}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Item:
+class Item(BaseRecord):
     """One thing to remember: a message or passage as it was said, or a fact."""
 
     kind: Literal["item"] = "item"
@@ -52,12 +93,12 @@ class Item:
     position: int
     """Its place in the resource. A fact has that of its last source."""
     categories: dict[str, float]
-    """How well the item stands for each category that it is in."""
+    """The categories that it is in, each with a score for how typical of it the item is."""
     message_ids: tuple[str, ...] = ()
     role: Role | None = None
     name: str | None = None
     digest: str = ""
-    """Of the message as it was sent, which `update_item` does not change."""
+    """A hash of the message as it was sent, which `update_item` does not change."""
     extracted: bool = False
     """Whether a model has finished reading this message or passage for facts."""
     happened_at: date | None = None
@@ -66,7 +107,7 @@ class Item:
     sources: tuple[str, ...] = ()
     """The ids of the verbatim items that a fact was taken from."""
     context: tuple[str, ...] = ()
-    """The ids of other messages that it borrows words from. It goes when any of them does."""
+    """The ids of other messages that it borrows words from. Forgetting one forgets it."""
     corrected: bool = False
     """Whether `update_item` changed this fact, which outdates its sources."""
     claim: str = ""
@@ -83,7 +124,7 @@ class Item:
 
     @property
     def is_linked(self) -> bool:
-        """Whether this fact bears on the standing of other items."""
+        """Whether this fact repeats, conflicts with or corrects another item."""
         return bool(self.conflicts) or self.corrected or self.claim != self.id
 
     @property
@@ -91,9 +132,16 @@ class Item:
         """The speaker's name, or else their role."""
         return self.name or self.role
 
+    def searchable_texts(self) -> tuple[str, ...]:
+        return (self.text,)
+
+    def searchable_metadata(self) -> dict[str, str | bool]:
+        of_fact = {} if self.is_verbatim else {"fact": True, "linked": self.is_linked}
+        return {"resource": self.resource_id, **of_fact}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Summary:
+class Summary(BaseRecord):
     """A model's summary of a category. Its scope is what all its facts' scopes have in common."""
 
     kind: Literal["summary"] = "summary"
@@ -104,7 +152,7 @@ class Summary:
 
 
 class Mark(NamedTuple):
-    """Enough of a message to know it again, and none of its text."""
+    """A fingerprint of a message: enough to recognise it, and none of its text."""
 
     position: int
     id: str
@@ -112,7 +160,7 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Forgotten:
+class Forgotten(BaseRecord):
     """Messages that must not come back when their thread is saved again. Its scope is masked."""
 
     kind: Literal["forgotten"] = "forgotten"
@@ -121,9 +169,15 @@ class Forgotten:
     resource_id: str
     marks: tuple[Mark, ...]
 
+    def partition(self, owner_field: str) -> str:
+        return self.scope[owner_field]  # Already masked, so this is the owner's memory partition.
+
+    def searchable_metadata(self) -> dict[str, str | bool]:
+        return {"resource": self.resource_id}
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Pair:
+class Pair(BaseRecord):
     """A question and its answer, for the smart filter."""
 
     kind: Literal["pair"] = "pair"
@@ -137,9 +191,15 @@ class Pair:
     corrected_response: str | None = None
     shared: bool = False
 
+    def partition(self, owner_field: str) -> str:
+        return SHARED_PAIRS if self.shared else pair_partition(self.scope[owner_field])
+
+    def searchable_texts(self) -> tuple[str, ...]:
+        return (self.query,)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Entry:
+class Entry(BaseRecord):
     """A value of the LangGraph store. Its scope is empty if its namespace has no owner."""
 
     kind: Literal["entry"] = "entry"
@@ -155,15 +215,22 @@ class Entry:
     arrival: int = 0
     """Orders entries by when they were first put, whatever the service's clock says."""
 
+    def partition(self, owner_field: str) -> str:
+        return digest("entries", self.namespace[:1])
+
+    def searchable_texts(self) -> tuple[str, ...]:
+        return self.texts
+
+    def searchable_metadata(self) -> dict[str, str | bool]:
+        prefixes = (self.namespace[:depth] for depth in range(1, _NAMESPACE_DEPTH + 1))
+        return {k: v for prefix in prefixes for k, v in self.prefix_metadata(prefix).items()}
+
+    @staticmethod
+    def prefix_metadata(prefix: tuple[str, ...]) -> dict[str, str]:
+        """Return metadata that every entry under `prefix` has. For a long prefix, others do too."""
+        prefix = prefix[:_NAMESPACE_DEPTH]
+        return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
+
 
 Record = Resource | Item | Summary | Forgotten | Pair | Entry
 RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
-
-
-def searchable_texts(record: Record) -> tuple[str, ...]:
-    """Return the texts whose vectors are stored with a record."""
-    if isinstance(record, Item):
-        return (record.text,)
-    if isinstance(record, Pair):
-        return (record.query,)
-    return record.texts if isinstance(record, Entry) else ()

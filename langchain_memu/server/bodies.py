@@ -19,7 +19,7 @@ from langchain_memu.domain import limits
 from langchain_memu.domain.config import RetrieveConfig, Settings
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.smart_filter.access import AGENT, user_field
-from langchain_memu.smart_filter.options import Criteria, Exchange, Verdict
+from langchain_memu.smart_filter.options import Criteria, Exchange, PairReview
 
 _MESSAGES = 1_000
 _IDS = 1_000
@@ -85,7 +85,7 @@ class NewPair(Exchange, Asker):
     created_at: Time | None = None
 
 
-class Review(Verdict, Asker):
+class Review(PairReview, Asker):
     """An expert's verdict. `user_id` is whoever asked the question."""
 
 

@@ -1,4 +1,4 @@
-"""Whose pairs a call reaches, and what it is shown of them."""
+"""Which pairs a caller may read, and which of their fields."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -50,10 +50,10 @@ class Reader:
         """Check a `where`."""
         return cls(rules.for_reading(where), user_field(rules))
 
-    def is_offered(self, scope: Scope) -> bool:
+    def may_see_shared(self, scope: Scope) -> bool:
         """Tell whether a shared pair may be seen.
 
-        Sharing lifts only the user and the session. The reader must name every other value of
+        Sharing ignores only the user and the session. The reader must name every other value of
         the pair's scope, so that it never reaches another agent or another tenant.
         """
         allowed = dict(self.own.allowed)
@@ -61,7 +61,7 @@ class Reader:
         return self.own.admits(scope) or all(scope.get(f) in allowed.get(f, ()) for f in binding)
 
     def describe(self, pair: Pair) -> dict[str, Any]:
-        """Return a pair as a result. Only its own scope is told who asked."""
+        """Return a pair as a result. `user_id` is hidden for a pair that another user shared."""
         return {
             "memory_id": pair.id,
             "user_id": pair.scope.get(self.user_field) if self.own.admits(pair.scope) else None,

@@ -1,7 +1,9 @@
-"""`SmartMemoryManager`, the door to the smart filter."""
+"""`SmartMemoryManager`, the smart filter's public interface."""
 
-from collections.abc import Mapping
-from typing import Any
+import asyncio
+from collections.abc import Callable, Coroutine, Mapping
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
 from uuid import UUID
 
 from langchain_core.retrievers import BaseRetriever
@@ -9,15 +11,28 @@ from langchain_core.retrievers import BaseRetriever
 from langchain_memu.domain.errors import ScopeError
 from langchain_memu.domain.scope import ALL_SCOPES, AllScopes, Where
 from langchain_memu.domain.times import Moment, parse_time
-from langchain_memu.integrations.scoping import check_service
+from langchain_memu.engine import engine_of
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter import ranking, repository
 from langchain_memu.smart_filter.access import Reader, named_scope
-from langchain_memu.smart_filter.options import Exchange, Factors, Preset, Search, Verdict, checked
+from langchain_memu.smart_filter.options import Exchange, Factors, PairReview, Preset, Search
 from langchain_memu.smart_filter.retriever import PairRetriever
-from langchain_memu.smart_filter.twins import in_thread
 
 Id = str | int | UUID
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def in_thread(blocking: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """Return a coroutine function that runs `blocking`, and has its name without `_sync`."""
+
+    @wraps(blocking)
+    async def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(blocking, *args, **kwargs)
+
+    wrapper.__name__ = blocking.__name__.removesuffix("_sync")
+    wrapper.__qualname__ = blocking.__qualname__.removesuffix("_sync")
+    return wrapper
 
 
 class SmartMemoryManager:
@@ -25,7 +40,7 @@ class SmartMemoryManager:
 
     Pairs live in the service's store, where `forget` reaches them. `agent_name` is the scope's
     `agent_id`, and `scope` takes any other field that the service declares. Each coroutine has a
-    blocking twin, whose name ends in `_sync`.
+    blocking form, whose name ends in `_sync`.
 
     Example:
         manager = SmartMemoryManager(MemoryService())
@@ -35,8 +50,8 @@ class SmartMemoryManager:
     """
 
     def __init__(self, service: MemoryService) -> None:
-        self._service = check_service(service)
-        self._runtime = service._runtime
+        self._service = service
+        self._runtime = engine_of(service).runtime
 
     def add_conversation_sync(
         self,
@@ -51,7 +66,7 @@ class SmartMemoryManager:
         """Store a question and its answer to await review, and return the new pair's id."""
         runtime = self._runtime
         user = runtime.scopes.for_writing(named_scope(runtime.scopes, user_id, agent_name, scope))
-        exchange = checked(Exchange, {"query": query, "response": response})
+        exchange = Exchange.parse({"query": query, "response": response})
         given = runtime.now() if created_at is None else created_at
         at = parse_time(given, runtime.zone, "created_at")
         return repository.add(runtime.store, user, exchange, at).id
@@ -66,7 +81,7 @@ class SmartMemoryManager:
         *,
         scope: Mapping[str, Any] | None = None,
     ) -> dict[str, Any]:
-        """Record an expert's verdict on a pair, in place of any earlier one, and return the pair.
+        """Record an expert's review of a pair, in place of any earlier one, and return the pair.
 
         Args:
             memory_id: The pair. One of another user is an `InputError`, as an unknown one is.
@@ -82,8 +97,8 @@ class SmartMemoryManager:
             raise ScopeError("ALL_SCOPES only reads. Pass the user_id of whoever asked.")
         reader = Reader.of(rules, where)
         given = {"quality_score": quality_score, "corrected_response": corrected_response}
-        verdict = checked(Verdict, given | {"share": share})
-        pair = repository.review(self._runtime.store, reader.own, memory_id, verdict)
+        review = PairReview.parse(given | {"share": share})
+        pair = repository.add_review(self._runtime.store, reader.own, memory_id, review)
         return reader.describe_own(pair)
 
     def get_smart_filtered_memories_sync(
@@ -136,7 +151,7 @@ class SmartMemoryManager:
             "include_unverified": include_unverified,
             "min_similarity": min_similarity,
         }
-        return ranking.find(self._runtime, where, checked(Search, given))
+        return ranking.find(self._runtime, where, Search.parse(given))
 
     add_conversation = in_thread(add_conversation_sync)
     review = in_thread(review_sync)

@@ -5,12 +5,11 @@ from types import MethodType
 from typing import Any, Concatenate, Generic
 
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.smart_filter.manager import Id, SmartMemoryManager
-from langchain_memu.smart_filter.twins import P, T, in_thread
+from langchain_memu.smart_filter.manager import Id, P, SmartMemoryManager, T, in_thread
 
 
 class _OnClassOrInstance(Generic[P, T]):
-    """Like `classmethod`, but an instance stays itself, so its own manager is not passed over."""
+    """Like `classmethod`, but binds the instance if there is one, so its own manager is used."""
 
     def __init__(self, function: Callable[Concatenate[Any, P], T]) -> None:
         self._function = function

@@ -1,20 +1,13 @@
 """The smart filter's arguments, checked once for Python callers and for HTTP."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    StrictBool,
-    ValidationError,
-    model_validator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import Settings
-from langchain_memu.domain.errors import InputError, explain
+from langchain_memu.domain.errors import InputError, validating
 from langchain_memu.domain.text import well_formed
 
 Preset = Literal["accuracy", "recency", "similarity", "balanced"]
@@ -37,7 +30,7 @@ def _number(value: object) -> object:
     return value
 
 
-def _mended(value: object) -> object:
+def _well_formed(value: object) -> object:
     return well_formed(value) if isinstance(value, str) else value
 
 
@@ -48,29 +41,37 @@ def _not_blank(text: str) -> str:
 
 
 _NUMBER = BeforeValidator(_number)
-_TEXT = (BeforeValidator(_mended), AfterValidator(_not_blank))
+_TEXT = (BeforeValidator(_well_formed), AfterValidator(_not_blank))
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False), _NUMBER]
-Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _NUMBER]
+Fraction = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False), _NUMBER]
 Question = Annotated[str, Field(min_length=1, max_length=limits.QUERY_CHARS), *_TEXT]
 Answer = Annotated[str, Field(min_length=1, max_length=limits.MESSAGE_CHARS), *_TEXT]
 
 
-class Exchange(Settings):
+class _Arguments(Settings):
+    @classmethod
+    def parse(cls, given: Mapping[str, object]) -> Self:
+        """Check a call's arguments, raising an `InputError` that names the wrong ones."""
+        with validating(InputError, "Invalid argument"):
+            return cls.model_validate(given)
+
+
+class Exchange(_Arguments):
     """A question and the answer that it was given."""
 
     query: Question
     response: Answer
 
 
-class Verdict(Settings):
+class PairReview(_Arguments):
     """A review of a pair."""
 
-    quality_score: Share
+    quality_score: Fraction
     corrected_response: Answer | None = None
     share: StrictBool = False
 
 
-class Criteria(Settings):
+class Criteria(_Arguments):
     """A query, which pairs may answer it, and how they are ranked."""
 
     query: Question
@@ -78,11 +79,11 @@ class Criteria(Settings):
     similarity_weight: Weight = _DEFAULT_WEIGHTS[0]
     time_weight: Weight = _DEFAULT_WEIGHTS[1]
     quality_weight: Weight = _DEFAULT_WEIGHTS[2]
-    min_quality_score: Share = 0.7
+    min_quality_score: Fraction = 0.7
     time_decay_days: Annotated[float, Field(gt=0, allow_inf_nan=False), _NUMBER] = 30
     preset: Preset | None = None
     include_unverified: StrictBool = False
-    min_similarity: Share | None = None
+    min_similarity: Fraction | None = None
 
 
 class Search(Criteria):
@@ -91,7 +92,7 @@ class Search(Criteria):
     factors: dict[str, tuple[Factor, Weight]] = Field(default_factory=dict)
 
     @model_validator(mode="after")
-    def _weigh_something_once(self) -> Self:
+    def _check_weights(self) -> Self:
         if taken := self.factors.keys() & {*_TERMS, "time_factor", "weights"}:
             raise ValueError(f"factors: the name {min(taken)!r} is taken; choose another")
         if self.preset and self._given not in (_DEFAULT_WEIGHTS, _PRESETS[self.preset]):
@@ -121,14 +122,3 @@ class Search(Criteria):
     def _unscaled(self) -> dict[str, float]:
         own = zip(_TERMS, _PRESETS[self.preset] if self.preset else self._given, strict=True)
         return dict(own) | {name: weight for name, (_, weight) in self.factors.items()}
-
-
-S = TypeVar("S", bound=Settings)
-
-
-def checked(kind: type[S], given: Mapping[str, object]) -> S:
-    """Check arguments as `kind`, raising an `InputError` that names the wrong ones."""
-    try:
-        return kind.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"Invalid argument: {explain(error)}.") from None

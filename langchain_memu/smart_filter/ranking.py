@@ -1,4 +1,4 @@
-"""The composite score, and the exact top of it."""
+"""Ranking pairs by a weighted sum of similarity, recency, quality and custom factors."""
 
 import math
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.records import Pair
@@ -14,9 +15,10 @@ from langchain_memu.runtime import Runtime
 from langchain_memu.smart_filter import repository
 from langchain_memu.smart_filter.access import Reader
 from langchain_memu.smart_filter.options import Factor, Search
-from langchain_memu.store.index.pairs import Matches, Numbers
+from langchain_memu.store import Matches
 
 Result = dict[str, Any]
+Numbers = NDArray[np.float64]
 
 _DAY_SECONDS = 86_400
 

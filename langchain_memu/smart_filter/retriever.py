@@ -12,11 +12,12 @@ from langchain_core.runnables import RunnableConfig
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import parse_messages
+from langchain_memu.engine import engine_of
 from langchain_memu.integrations.retriever import ScopedRetriever
 from langchain_memu.integrations.scoping import run_scope
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter import ranking
-from langchain_memu.smart_filter.options import Search, checked
+from langchain_memu.smart_filter.options import Search
 
 
 class PairRetriever(ScopedRetriever):
@@ -48,7 +49,8 @@ class PairRetriever(ScopedRetriever):
         verbose: bool = False,
         **given: Any,
     ) -> list[Document]:
-        runtime, where = self.service._runtime, run_scope(self.service, self.where, call_config)
+        runtime = engine_of(self.service).runtime
+        where = run_scope(self.service, self.where, call_config)
         asked = [turn.text for turn in parse_messages(query, runtime.zone) if turn.role == "user"]
         if not asked:
             raise InputError("The query has no user text. Pass the question that is being asked.")
@@ -67,4 +69,4 @@ class PairRetriever(ScopedRetriever):
             options |= {
                 "limit" if key == "k" else key: v for key, v in layer.items() if v is not None
             }
-        return checked(Search, options | {"query": query})
+        return Search.parse(options | {"query": query})

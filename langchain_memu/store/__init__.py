@@ -1,11 +1,12 @@
 """Where records are kept: Chroma, and the in-memory indexes that are derived from it.
 
-Other packages import from here, and never from the modules below.
+Other packages import only from here. `Store` is built on `index`, `commit` and `chroma`.
 """
 
 from langchain_memu.store.chroma.rows import Stored
 from langchain_memu.store.index.facts import Facts, Version, chronological_key, summary_id
 from langchain_memu.store.index.index import Index
+from langchain_memu.store.index.pairs import Matches
 from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, viewing
 from langchain_memu.store.store import Store
 
@@ -14,6 +15,7 @@ __all__ = [
     "SUMMARY_TOKENS",
     "Facts",
     "Index",
+    "Matches",
     "Store",
     "Stored",
     "Version",

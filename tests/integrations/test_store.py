@@ -137,7 +137,7 @@ def test_a_batch_reads_before_it_writes_and_the_last_write_wins(service):
 
 
 def test_a_batch_larger_than_chromas_is_written_and_deleted(service):
-    table = service.store.ledger.table
+    table = service.store._table
     table.batch_size = table.page_size = 50
     store = MemuStore(service, index=False)
     store.batch(PutOp(("n",), str(n), {"n": n}) for n in range(120))

@@ -13,14 +13,14 @@ Test = Callable[[Any], bool]
 _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 
 
-def value_test(wanted: Mapping[str, Any] | None) -> Test:
+def compile_filter(wanted: Mapping[str, Any] | None) -> Test:
     """Compile a search's filter, so that a wrong one is refused even when nothing is stored."""
     if not isinstance(wanted, Mapping | None):
         raise InputError('filter must be a dict, such as {"stars": {"$gt": 3}}.')
     return _fields(wanted or {})
 
 
-def has_shape(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
+def matches_condition(namespace: tuple[str, ...], condition: MatchCondition) -> bool:
     """Tell whether a namespace starts or ends with a path, in which `*` is any one label."""
     size = len(condition.path)
     start = 0 if condition.match_type == "prefix" else len(namespace) - size

@@ -28,12 +28,11 @@ from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.domain.records import Entry
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
-from langchain_memu.integrations.langgraph_store.matching import has_shape, value_test
-from langchain_memu.integrations.scoping import check_service
+from langchain_memu.engine import engine_of
+from langchain_memu.integrations.langgraph_store.matching import compile_filter, matches_condition
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.service import MemoryService
-from langchain_memu.store.chroma.rows import Stored, under_namespace
-from langchain_memu.store.partitions import shelf_of
+from langchain_memu.store import Stored
 
 Namespace = tuple[str, ...]
 
@@ -62,7 +61,7 @@ class MemuStore(BaseStore):
     ) -> None:
         if not (owner is None or callable(owner) or (type(owner) is int and owner >= 0)):
             raise ConfigError("owner must be a label's position from 0, or a function.")
-        self._runtime = check_service(service)._runtime
+        self._runtime = engine_of(service).runtime
         self._owner, self._paths = owner, _paths(index, ConfigError)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -89,11 +88,11 @@ class MemuStore(BaseStore):
         return None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        page, admits = _page(op), value_test(op.filter)
+        page, admits = _page(op), compile_filter(op.filter)
         query = self._runtime.store.embedder.query(op.query) if op.query else None
         found = [
             (entry, None if query is None or vectors is None else float((vectors @ query).max()))
-            for entry, vectors in self._under(tuple(op.namespace_prefix), query is not None)
+            for entry, vectors in self._entries_under(tuple(op.namespace_prefix), query is not None)
             if admits(entry.value)
         ]
         found.sort(key=lambda f: (f[1] is None, -(f[1] or 0), f[0].arrival, f[0].id))
@@ -102,14 +101,18 @@ class MemuStore(BaseStore):
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         page, conditions = _page(op), op.match_conditions or ()
         start = next((c.path for c in conditions if c.match_type == "prefix"), ())
-        entries = self._under(tuple(takewhile(lambda label: label != "*", start)), False)
+        entries = self._entries_under(tuple(takewhile(lambda label: label != "*", start)), False)
         names = {entry.namespace for entry, _ in entries}
-        kept = {n[: op.max_depth] for n in names if all(has_shape(n, c) for c in conditions)}
+        kept = {
+            n[: op.max_depth] for n in names if all(matches_condition(n, c) for c in conditions)
+        }
         return sorted(kept)[page]
 
-    def _under(self, prefix: Namespace, vectors: bool) -> Iterator[tuple[Entry, Vectors | None]]:
-        narrowing = under_namespace(prefix) | {"kind": "entry"}
-        for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **narrowing):
+    def _entries_under(
+        self, prefix: Namespace, vectors: bool
+    ) -> Iterator[tuple[Entry, Vectors | None]]:
+        metadata = Entry.prefix_metadata(prefix) | {"kind": "entry"}
+        for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **metadata):
             if isinstance(entry, Entry) and entry.namespace[: len(prefix)] == prefix:
                 yield entry, found
 
@@ -125,7 +128,7 @@ class MemuStore(BaseStore):
         kept = [entry for entry in entries if ops[entry.id].value is not None]
         texts = [text for entry in kept for text in entry.texts]
         embedded = iter(store.embedder.documents(texts) if texts else ())
-        with store.cache.locked(shelf_of(entry, self._runtime.scopes.owner) for entry in entries):
+        with store.writing_records(entries):
             existing, put = self._existing(ops), []
             for entry in kept:
                 old = existing.pop(entry.id, entry)
@@ -195,10 +198,5 @@ def _as_json(op: PutOp, value: object) -> dict[str, Any]:
         )[-1]
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"An entry must be JSON in valid Unicode ({error}). Convert it.") from None
-    level: list[Any] = [copy]
-    depth = 0
-    while level:
-        inner = (v for node in level for v in (node.values() if isinstance(node, dict) else node))
-        depth, level = depth + 1, [node for node in inner if isinstance(node, dict | list)]
-    limits.enforce("levels of nesting in a value", depth, limits.JSON_DEPTH, "Flatten it.")
+    limits.check_depth(copy, "a value")
     return copy

@@ -1,6 +1,7 @@
-"""Opening Chroma, and the one gate through which every request to it passes."""
+"""Opening Chroma, limiting concurrent requests to it, and turning its failures into ours."""
 
 import os
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, Literal
@@ -14,7 +15,6 @@ from langchain_memu.domain.config import StoreConfig
 from langchain_memu.domain.errors import ConfigError, MemuError, StoreError
 from langchain_memu.store.chroma import embedded
 from langchain_memu.store.chroma.directory import FORMAT, Directory, check_format
-from langchain_memu.store.locks import SharedLock
 
 # Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
 _CLOUD_BATCH = 300
@@ -29,22 +29,47 @@ def _nothing() -> None:
     pass
 
 
+class SharedLock:
+    """A lock that up to `width` threads may share, or one may hold alone. It is not reentrant."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._slots = threading.Semaphore(width)
+        self._queue = threading.Lock()
+
+    @contextmanager
+    def shared(self) -> Iterator[None]:
+        """Take a slot, queueing behind a thread that waits for exclusive access."""
+        with ExitStack() as held:
+            with self._queue:
+                held.enter_context(self._slots)
+            yield
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Wait for every slot."""
+        with self._queue, ExitStack() as held:
+            for _ in range(self._width):
+                held.enter_context(self._slots)
+            yield
+
+
 class Connection:
     """One Chroma collection: in memory, in a directory, or on a server."""
 
     _collection: Collection
 
     def __init__(self, config: StoreConfig, owner_field: str) -> None:
-        self.has_other_writers = config.url is not None or config.client is not None
+        self.is_remote = config.url is not None or config.client is not None
         self._name = config.collection
         self._metadata: dict[str, Any] = {"memu_format": FORMAT, "memu_owner": owner_field}
         self._pid = os.getpid()
-        self._gate = SharedLock(_CONCURRENT_REQUESTS)
+        self._requests = SharedLock(_CONCURRENT_REQUESTS)
         self._closed = False
-        self._health: Literal["sound", "failed", "stopped"] = "sound"
+        self._health: Literal["ok", "failed", "stopped"] = "ok"
         self._directory: Directory | None = None
         self._release_client: Callable[[], None] = _nothing
-        self.place = str(config.path or ("the server" if self.has_other_writers else "memory"))
+        self.place = str(config.path or ("the server" if self.is_remote else "memory"))
         try:
             with self._translated("open"):
                 self._open(config)
@@ -54,16 +79,16 @@ class Connection:
 
     @contextmanager
     def request(self, action: str) -> Iterator[Collection]:
-        """Lend the collection, turning any failure into a `StoreError` that names `action`."""
+        """Provide the collection, turning any failure into a `StoreError` that names `action`."""
         self.check_usable()
         if self._health == "stopped" or (self._health == "failed" and action not in _READS):
             self._restart()
         try:
-            with self._gate.shared(), self._translated(action):
+            with self._requests.shared(), self._translated(action):
                 self.check_usable()
                 yield self._collection
         except StoreError:
-            if self._directory and self._health == "sound":
+            if self._directory and self._health == "ok":
                 self._health = "failed"
             raise
 
@@ -75,10 +100,10 @@ class Connection:
             raise StoreError("The store is closed. Create a new MemoryService.")
 
     def rewrite(self, copy: Callable[[Collection, Collection], None]) -> None:
-        """Replace a directory's files with what `copy` writes. Other stores have none of ours."""
+        """Replace a directory's files with what `copy` writes. Other stores are left as is."""
         if (directory := self._directory) is None:
             return
-        with self._gate.alone(), self._translated("rewrite"), ExitStack() as cleanup:
+        with self._requests.exclusive(), self._translated("rewrite"), ExitStack() as cleanup:
             self.check_usable()
             directory.remove_spares()
             cleanup.callback(directory.remove_spares)
@@ -99,7 +124,7 @@ class Connection:
         """Wait for running requests, then release everything but an injected client."""
         if os.getpid() != self._pid:
             return
-        with self._gate.alone():
+        with self._requests.exclusive():
             if not self._closed:
                 self._closed = True
                 self._release_client()
@@ -109,17 +134,17 @@ class Connection:
     def _restart(self) -> None:
         """Reopen a directory's Chroma, which after a failed write may keep SQLite locked.
 
-        Its next write would hang. Reads still work, and opening needs room, so they do not wait.
+        Its next write would hang. Reads skip this: they still work, and opening needs disk space.
         """
-        with self._gate.alone(), self._translated("reopen"):
+        with self._requests.exclusive(), self._translated("reopen"):
             self.check_usable()
-            if self._directory and self._health != "sound":
+            if self._directory and self._health != "ok":
                 stop, self._release_client, self._health = self._release_client, _nothing, "stopped"
                 stop()
                 self._collection, _, self._release_client = embedded.start(
                     self._directory.data, self._name, self._metadata
                 )
-                self._health = "sound"
+                self._health = "ok"
 
     def _open(self, config: StoreConfig) -> None:
         if config.client is not None:
@@ -175,7 +200,7 @@ class Connection:
             failed = isinstance(error, Exception) or type(error).__name__ == "PanicException"
             if isinstance(error, MemuError) or not failed:
                 raise
-            hint = "the server is up" if self.has_other_writers else "there is room to write"
+            hint = "the server is up" if self.is_remote else "there is room to write"
             raise StoreError(
                 f"Could not {action} the store in {self.place}: {error}. "
                 f"Check that {hint}, then repeat the call."

@@ -65,7 +65,7 @@ def start(folder: Path | None, name: str, metadata: dict[str, Any]) -> Embedded:
 
 
 def blank_unused_lengths(folder: Path) -> None:
-    """Zero a file that only cosine indexes use. For ours, Chroma saves stray memory in it."""
+    """Zero a file that only cosine indexes use. Chroma fills ours with uninitialised memory."""
     for path in folder.rglob("length.bin"):
         with path.open("r+b") as file:
             file.write(bytes(path.stat().st_size))

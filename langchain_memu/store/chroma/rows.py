@@ -13,23 +13,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from langchain_memu.domain.records import RECORD, Entry, Forgotten, Item, Record, Resource
+from langchain_memu.domain.errors import StoreError, validating
+from langchain_memu.domain.records import RECORD, Record
 from langchain_memu.domain.scope import Filter
-from langchain_memu.domain.text import digest
 from langchain_memu.models.embedder import Vectors
 
-GONE = "gone"
+# The kinds of row that are not records.
+TOMBSTONE = "gone"
 PENDING = "pending"
 CONTROL = "control"
+
 PART_MARK = "#"
+PARTITION = "shelf"
+"""The metadata key that holds a record's partition."""
 STAMP = "stamp"
-"""The key that names the batch in which a head was last written directly."""
+"""The metadata key that names the batch in which a head was last written without staging."""
 
 Metadata = dict[str, Any]
 
 # Chroma Cloud takes 16,384 bytes a document, and a character takes up to four.
 _DOCUMENT_CHARS = 4000
-_NAMESPACE_DEPTH = 4
 _MOST_PREDICATES = 8
 
 
@@ -50,14 +53,15 @@ class Stored(NamedTuple):
     vectors: Vectors | None = None
 
 
-def encode(stored: Stored, shelf: str) -> list[Row]:
+def encode(stored: Stored, partition: str) -> list[Row]:
     """Return the head row of a record, then its parts."""
     record, vectors = stored.record, () if stored.vectors is None else stored.vectors
     payload = RECORD.dump_json(record).decode()
     pieces = [payload[at : at + _DOCUMENT_CHARS] for at in range(0, len(payload), _DOCUMENT_CHARS)]
     count = max(len(pieces), len(vectors))
-    shared = {"kind": record.kind, "shelf": shelf, **_searchable(record)}
-    layout = {"rows": count, "vectors": len(vectors), "version": token()}
+    scope = {f"scope.{field}": value for field, value in record.scope.items()}
+    shared = {"kind": record.kind, PARTITION: partition, **scope, **record.searchable_metadata()}
+    layout = {"rows": count, "vectors": len(vectors), "version": random_id()}
     # An upsert merges metadata, so keys that no longer apply are cleared with None.
     head = shared | (layout if count > 1 else dict.fromkeys(layout))
     head["bare"] = True if not len(vectors) else None
@@ -75,7 +79,8 @@ def encode(stored: Stored, shelf: str) -> list[Row]:
 def decode(head: Row, parts: Sequence[Row]) -> Stored:
     """Rebuild a record from its rows."""
     rows = [head, *parts]
-    record = RECORD.validate_json("".join(row.document for row in rows))
+    with validating(StoreError, f"Record {head.id} is damaged", "Restore the store from a backup."):
+        record = RECORD.validate_json("".join(row.document for row in rows))
     if head.vector is None or head.metadata.get("bare"):
         return Stored(record)
     count = head.metadata.get("vectors", 1)
@@ -90,27 +95,27 @@ def part_ids(record_id: str, head: Metadata) -> list[str]:
 
 def is_head(row: Row) -> bool:
     """Tell whether a row starts a record, as against a part or the store's bookkeeping."""
-    return PART_MARK not in row.id and row.metadata["kind"] not in (GONE, PENDING, CONTROL)
+    return PART_MARK not in row.id and row.metadata["kind"] not in (TOMBSTONE, PENDING, CONTROL)
 
 
 def tombstone(head: Row) -> Row:
     """Return the row that hides a record until it is deleted."""
-    return Row(head.id, dict.fromkeys(head.metadata) | {"kind": GONE})
+    return Row(head.id, dict.fromkeys(head.metadata) | {"kind": TOMBSTONE})
 
 
-def token() -> str:
-    """Return a short name that nothing else has."""
+def random_id() -> str:
+    """Return a short random id."""
     return uuid.uuid4().hex[:12]
 
 
-def filler(row_id: str, size: int) -> Vectors:
+def placeholder_vector(row_id: str, size: int) -> Vectors:
     """Return a vector for a row that has none. Equal vectors would degrade Chroma's index."""
     vector = np.random.default_rng(zlib.crc32(row_id.encode())).standard_normal(size, np.float32)
     return vector / np.float32(np.linalg.norm(vector))
 
 
-def matching(scope: Filter | None = None, **equal: Any) -> Metadata | None:
-    """Build a Chroma filter from a scope and from metadata values, or lists of allowed ones.
+def where_clause(equal: Metadata, scope: Filter | None = None) -> Metadata | None:
+    """Build a Chroma filter from metadata values, or lists of allowed ones, and from a scope.
 
     Scope fields past Chroma Cloud's quota are left out, so check what is found against `scope`.
     """
@@ -121,23 +126,3 @@ def matching(scope: Filter | None = None, **equal: Any) -> Metadata | None:
         values = values if isinstance(values, list) else [values]
         clauses.append({key: values[0] if len(values) == 1 else {"$in": values}})
     return {"$and": clauses} if len(clauses) > 1 else next(iter(clauses), None)
-
-
-def under_namespace(prefix: tuple[str, ...]) -> Metadata:
-    """Return metadata that every entry under `prefix` has. For a long prefix, others have too."""
-    prefix = prefix[:_NAMESPACE_DEPTH]
-    return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
-
-
-def _searchable(record: Record) -> Metadata:
-    metadata: Metadata = {f"scope.{field}": value for field, value in record.scope.items()}
-    if isinstance(record, Resource):
-        metadata["resource"] = record.id
-    elif isinstance(record, Item | Forgotten):
-        metadata["resource"] = record.resource_id
-    if isinstance(record, Item) and not record.is_verbatim:
-        metadata |= {"fact": True, "linked": record.is_linked}
-    if isinstance(record, Entry):
-        for depth in range(1, _NAMESPACE_DEPTH + 1):
-            metadata |= under_namespace(record.namespace[:depth])
-    return metadata

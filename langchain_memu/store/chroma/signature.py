@@ -14,10 +14,10 @@ from langchain_memu.store.chroma.table import Table
 _ROW_ID = "embedder"
 _SENTENCE = "A quiet harbour keeps old letters, warm bread and seven blue lanterns."
 # Hosted models do not repeat themselves to the last digit.
-_SAME = 0.99
+_LEAST_COSINE = 0.99
 
 
-class Signature:
+class EmbedderSignature:
     """Guards a store against vectors from another model."""
 
     def __init__(self, table: Table, embedder: Embedder) -> None:
@@ -38,7 +38,7 @@ class Signature:
 
     @property
     def name(self) -> str | None:
-        """The name of the embedder that gave it."""
+        """The name of the embedder that wrote the store."""
         return self._row.document if self.probe is not None and self._row else None
 
     @property
@@ -46,8 +46,8 @@ class Signature:
         """The length of the store's vectors, or 0."""
         return 0 if (probe := self.probe) is None else len(probe)
 
-    def gave(self, probe: Vectors | None) -> bool:
-        """Tell whether vectors that came with `probe` can stand beside this store's."""
+    def matches(self, probe: Vectors | None) -> bool:
+        """Tell whether `probe` came from the same embedder as this store's vectors."""
         return _agree(probe, _probe(self._embedder) if self.probe is None else self.probe)
 
     def verify(self) -> None:
@@ -66,7 +66,7 @@ class Signature:
                 self._row, self._verified = row, True
             return self.size
 
-    def accept(self, other: Embedder) -> None:
+    def check_same_model(self, other: Embedder) -> None:
         """Raise `ConfigError` unless `other` is the same model as the store's embedder."""
         if not self._embedder.is_same_as(other):
             _compare(self._embedder.name, _probe(self._embedder), other)
@@ -84,7 +84,7 @@ def _agree(first: Vectors | None, second: Vectors) -> bool:
     if first is None or len(first) != len(second):
         return False
     # For unit vectors this is a cosine test. It also lets two zero vectors agree.
-    return bool(((first - second) ** 2).sum() <= 2 - 2 * _SAME)
+    return bool(((first - second) ** 2).sum() <= 2 - 2 * _LEAST_COSINE)
 
 
 def _compare(name: str | None, vector: Vectors | None, embedder: Embedder) -> None:

@@ -4,29 +4,30 @@ import time
 from contextlib import nullcontext
 
 from chromadb.api.models.Collection import Collection
+from langchain_core.utils.iter import batch_iterate
 
-from langchain_memu.store.chroma.rows import GONE, PART_MARK, PENDING, Row, is_head, part_ids
-from langchain_memu.store.chroma.table import Table, batches
-from langchain_memu.store.commit.staging import DOOMED, STAGED, Outcomes, markers_of
+from langchain_memu.store.chroma.rows import PART_MARK, PENDING, TOMBSTONE, Row, is_head, part_ids
+from langchain_memu.store.chroma.table import Table
+from langchain_memu.store.commit.change import DELETING, STAGED, StagedWrites, markers_of
 
 _INDEX_SLOTS = 100
 _WRITES_BETWEEN_SAVES = 1000
 
 
 def sweep(table: Table, *, idle_seconds: float) -> None:
-    """Delete the rows that no record owns. A write heard from in `idle_seconds` may yet finish."""
-    table.delete(table.ids({"kind": GONE}), {"kind": GONE})
+    """Delete the rows that no record owns. A write active within `idle_seconds` is spared."""
+    table.delete(table.ids({"kind": TOMBSTONE}), {"kind": TOMBSTONE})
     cutoff = time.time() - idle_seconds
     for marker in table.get(table.ids({"kind": PENDING})).values():
         is_idle = marker.metadata["since"] <= cutoff
         if marker.metadata.get("finished"):
-            doomed = {DOOMED + marker.id: True}
-            table.delete(table.ids(doomed), doomed)
+            deleting = {DELETING + marker.id: True}
+            table.delete(table.ids(deleting), deleting)
             table.delete([marker.id] if is_idle else [])
         elif is_idle:
             table.write([Row(marker.id, {"abandoned": True})], None)
             _delete_staged(table, marker.id, cutoff)
-    for batch in batches((i for i in table.ids(None) if PART_MARK in i), table.page_size):
+    for batch in batch_iterate(table.page_size, (i for i in table.ids(None) if PART_MARK in i)):
         # Markers are read before heads, so that a write which finishes in between keeps its parts.
         parts = _unclaimed(table, list(table.get(batch).values()), cutoff)
         heads = table.get(part.id.partition(PART_MARK)[0] for part in parts)
@@ -35,17 +36,16 @@ def sweep(table: Table, *, idle_seconds: float) -> None:
 
 
 def _delete_staged(table: Table, marker: str, cutoff: float) -> None:
-    """Delete the records of an abandoned write, but for those that another has also written."""
+    """Delete the records of an abandoned write, except those that another has also written."""
     staged = {STAGED + marker: True}
-    for batch in batches(table.ids(staged), table.page_size):
+    for batch in batch_iterate(table.page_size, table.ids(staged)):
         heads = _unclaimed(table, list(filter(is_head, table.get(batch).values())), cutoff)
-        outcomes = Outcomes(table)
-        outcomes.look_up(heads)
-        table.delete((head.id for head in heads if not outcomes.is_visible(head)), staged)
+        writes = StagedWrites(table, heads)
+        table.delete((head.id for head in heads if not writes.is_visible(head)), staged)
 
 
 def _unclaimed(table: Table, rows: list[Row], cutoff: float) -> list[Row]:
-    """Return the rows that no write which was heard from after `cutoff` has staged."""
+    """Return the rows that no write which was active after `cutoff` has staged."""
     markers = table.get(marker for row in rows for marker in markers_of(row, STAGED))
     running = {marker.id for marker in markers.values() if marker.metadata["since"] > cutoff}
     return [row for row in rows if running.isdisjoint(markers_of(row, STAGED))]
@@ -68,10 +68,10 @@ def _overwrite_index_file(table: Table, size: int) -> None:
     It starts that file as a dump of uninitialised memory, where forgotten text may still lie,
     and does so again at every opening until enough rows have been written for it to save.
     """
-    padding = [Row(f"padding-{n}", {"kind": GONE}) for n in range(_INDEX_SLOTS)]
-    for batch in batches(padding, table.batch_size):
+    padding = [Row(f"padding-{n}", {"kind": TOMBSTONE}) for n in range(_INDEX_SLOTS)]
+    for batch in batch_iterate(table.batch_size, padding):
         table.write(batch, size)
     for _ in range(_WRITES_BETWEEN_SAVES // _INDEX_SLOTS):
-        for batch in batches(padding, table.batch_size):
+        for batch in batch_iterate(table.batch_size, padding):
             table.write(batch, None)
     table.delete(row.id for row in padding)

@@ -1,8 +1,9 @@
-"""Which facts hold, worked out from the facts that are stored.
+"""Which facts are current, worked out from the facts that are stored.
 
-Each telling of a fact is a record that is never changed by a later one. It names the claim that
-it repeats and the claims that it conflicts with. Being current, superseded or reinforced is
-derived from those, so arrival order does not matter and forgetting a fact undoes its effects.
+Each mention of a fact is a record that is never changed by a later one. Mentions that say the same
+share a *claim* id, and each lists the claims that it conflicts with. Being current, superseded or
+reinforced is derived from those, so arrival order does not matter and forgetting a fact undoes its
+effects.
 """
 
 from bisect import bisect_right
@@ -35,15 +36,16 @@ def summary_id(scope: Scope, category: str) -> str:
 
 @dataclass(frozen=True)
 class Version:
-    """The mentions of one claim between two changes. The first stands for them all."""
+    """Mentions of one claim with no conflicting fact between them. Reads return only the first."""
 
     mentions: list[Item]
     successor: Item | None
+    """The conflicting fact that superseded them, if any."""
 
     @property
     def count(self) -> int:
         """How many times it was said."""
-        return len({telling.sources for telling in self.mentions})
+        return len({mention.sources for mention in self.mentions})
 
 
 @dataclass
@@ -51,13 +53,13 @@ class Timeline:
     """The state, for one scope and time, of the facts that repeat or conflict with another."""
 
     versions: dict[str, Version] = field(default_factory=dict)
-    """By the id of the telling that stands for each."""
+    """By the id of their first mention."""
     hidden: set[str] = field(default_factory=set)
-    """Tellings that are superseded, or that another stands for."""
+    """The mentions that reads leave out: superseded ones, and repeats."""
     outdated: set[str] = field(default_factory=set)
     """The verbatim items that superseded or corrected facts were taken from."""
     stands_for: dict[str, str] = field(default_factory=dict)
-    """For each telling, the one that stands for it."""
+    """For each mention, the id of the first mention of its version."""
 
     def current(self, fact_id: str) -> str:
         """Return the id of the fact that now stands in the place of one. It may be out of scope."""
@@ -69,35 +71,35 @@ class Timeline:
 
 
 class Facts:
-    """The facts of an index, filed by everything that they are looked up by."""
+    """The facts of an index, keyed by everything that they are looked up by."""
 
     def __init__(self) -> None:
         self.last_arrival = 0
-        self._filed: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
+        self._by_key: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
         self._rivals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._linked: set[str] = set()
         self._timelines: dict[tuple[Filter, datetime | None], Timeline] = {}
 
     def add(self, fact: Item) -> None:
-        """File a fact."""
+        """Add a fact."""
         for key in _keys(fact):
-            self._filed[key][fact.id] = fact
+            self._by_key[key][fact.id] = fact
         self.last_arrival = max(self.last_arrival, fact.arrival)
         self._link(fact, +1)
 
     def remove(self, fact: Item) -> None:
-        """Take a fact out."""
+        """Remove a fact."""
         for key in _keys(fact):
-            del self._filed[key][fact.id]
+            del self._by_key[key][fact.id]
         self._link(fact, -1)
 
     def find(self, by: str, value: str) -> dict[str, Item]:
-        """Return by id and in order the facts of a claim, source, context, resource or summary."""
-        return self._filed.get((by, value), {})
+        """Return by id the facts of one "claim", "source", "context", "resource" or "summary"."""
+        return self._by_key.get((by, value), {})
 
     def duplicate_of(self, fact: Item) -> Item | None:
         """Return a fact with the same words and date, in the same scope but for the session."""
-        return next(iter(self.find("wording", wording(fact)).values()), None)
+        return next(iter(self.find("wording", _wording_key(fact)).values()), None)
 
     def rivals(self, claim: str) -> list[str]:
         """Return the claims that conflict with one."""
@@ -110,25 +112,25 @@ class Facts:
                 self._timelines.clear()
             timeline = self._timelines[scope, as_of] = Timeline()
             for claim in self._linked:
-                self._trace(claim, scope, as_of, timeline)
+                self._add_versions(claim, scope, as_of, timeline)
         return self._timelines[scope, as_of]
 
-    def _trace(self, claim: str, scope: Filter, as_of: datetime | None, timeline: Timeline) -> None:
-        def told(claims: list[str]) -> list[Item]:
+    def _add_versions(
+        self, claim: str, scope: Filter, as_of: datetime | None, timeline: Timeline
+    ) -> None:
+        def mentions_of(claims: list[str]) -> list[Item]:
             facts = (fact for name in claims for fact in self.find("claim", name).values())
-            return sorted(
-                (f for f in facts if as_of is None or f.said_at <= as_of), key=chronological_key
-            )
+            known = (fact for fact in facts if as_of is None or fact.said_at <= as_of)
+            return sorted(known, key=chronological_key)
 
-        against = told(self.rivals(claim))
+        conflicting = mentions_of(self.rivals(claim))
         runs: defaultdict[int, list[Item]] = defaultdict(list)
-        for fact in told([claim]):
+        for fact in mentions_of([claim]):
             if scope.admits(fact.scope):
-                runs[bisect_right(against, chronological_key(fact), key=chronological_key)].append(
-                    fact
-                )
+                place = bisect_right(conflicting, chronological_key(fact), key=chronological_key)
+                runs[place].append(fact)
         for place, mentions in runs.items():
-            successor = against[place] if place < len(against) else None
+            successor = conflicting[place] if place < len(conflicting) else None
             timeline.versions[mentions[0].id] = Version(mentions, successor)
             timeline.hidden.update(fact.id for fact in mentions[0 if successor else 1 :])
             timeline.stands_for |= {fact.id: mentions[0].id for fact in mentions}
@@ -145,8 +147,8 @@ class Facts:
             self._timelines.clear()
 
 
-def wording(fact: Item) -> str:
-    """Return what is equal for two facts that need no model to tell that they are the same."""
+def _wording_key(fact: Item) -> str:
+    """Return a key that exact duplicates share, ignoring case, spacing and a final full stop."""
     words = "".join(normalise(fact.text).split()).rstrip(".。")
     return digest(across_sessions(fact.scope), fact.name, words, str(fact.happened_at))
 
@@ -154,7 +156,7 @@ def wording(fact: Item) -> str:
 def _keys(fact: Item) -> set[tuple[str, str]]:
     return {
         ("claim", fact.claim),
-        ("wording", wording(fact)),
+        ("wording", _wording_key(fact)),
         ("resource", fact.resource_id),
         *(("source", source) for source in fact.sources),
         *(("context", source) for source in fact.context),

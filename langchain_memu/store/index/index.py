@@ -1,11 +1,12 @@
-"""The in-process index of a shelf. It is derived from Chroma and can be dropped at any time."""
+"""The in-memory index of one or more partitions."""
 
 import threading
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any, Protocol
 
-from langchain_memu.domain.records import Forgotten, Item, Mark, Pair, Record, Summary
+from langchain_memu.domain.records import Forgotten, Item, Mark, Record, Summary
 from langchain_memu.domain.scope import Scope
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.ranking.corpus import Column, Corpus
@@ -15,6 +16,29 @@ from langchain_memu.store.index.pairs import Pairs
 
 _EMPTY_BYTES = 8_000
 _RECORD_BYTES = 1_100
+
+
+class Lookup(Protocol):
+    """The records of one kind, arranged for reading. A kind that is read only by id needs none."""
+
+    def add(self, record: Any, vectors: Vectors | None, /) -> None: ...
+    def remove(self, record: Any, /) -> None: ...
+
+
+class _SummariesById(dict[str, Summary]):
+    def add(self, summary: Summary, _: Vectors | None) -> None:
+        self[summary.id] = summary
+
+    def remove(self, summary: Summary) -> None:
+        del self[summary.id]
+
+
+class _ForgottenByResource(dict[str, dict[str, Forgotten]]):
+    def add(self, record: Forgotten, _: Vectors | None) -> None:
+        self.setdefault(record.resource_id, {})[record.id] = record
+
+    def remove(self, record: Forgotten) -> None:
+        del self[record.resource_id][record.id]
 
 
 class Index:
@@ -31,12 +55,17 @@ class Index:
         self.members: defaultdict[str, tuple[Column, Column]] = defaultdict(
             lambda: (Column("p"), Column("f"))
         )
-        """For each category, its rows and how well each stands for it."""
+        """For each category, its rows and how typical of it each is."""
         self.is_fact = Column("?")
         self.facts = Facts()
         self.pairs = Pairs()
-        self.summaries: dict[str, Summary] = {}
-        self._forgotten: dict[str, dict[str, Forgotten]] = {}
+        self.summaries = _SummariesById()
+        self._forgotten = _ForgottenByResource()
+        self._lookups: dict[str, Lookup] = {
+            "pair": self.pairs,
+            "summary": self.summaries,
+            "forgotten": self._forgotten,
+        }
         self._scope_numbers: dict[tuple[tuple[str, str], ...], int] = {}
 
     @property
@@ -46,9 +75,9 @@ class Index:
         return _EMPTY_BYTES + columns + _RECORD_BYTES * len(self.records)
 
     @property
-    def is_mostly_holes(self) -> bool:
+    def is_mostly_deleted(self) -> bool:
         """Whether so many rows were removed that loading afresh is worth it."""
-        return len(self.corpus) > 2 * len(self.rows) + 100 or self.pairs.is_mostly_holes
+        return len(self.corpus) > 2 * len(self.rows) + 100 or self.pairs.is_mostly_deleted
 
     def item(self, item_id: str) -> Item | None:
         """Return the item with an id, in any scope."""
@@ -62,9 +91,7 @@ class Index:
 
     def forgotten(self, resource_id: str) -> dict[str, Mark]:
         """Return the forgotten messages of a resource, by id."""
-        return {
-            mark.id: mark for note in self.forgotten_records(resource_id) for mark in note.marks
-        }
+        return {mark.id: mark for r in self.forgotten_records(resource_id) for mark in r.marks}
 
     def forgotten_records(self, resource_id: str) -> list[Forgotten]:
         """Return the records that name a resource's forgotten messages."""
@@ -89,18 +116,22 @@ class Index:
         else:
             self._remove(record.id)
             if isinstance(record, Item):
-                self._file(record, self.corpus.add(record, vectors))
-            elif isinstance(record, Pair):
-                assert vectors is not None, "a pair is indexed only to be ranked"
-                self.pairs.add(record, vectors)
-            elif isinstance(record, Summary):
-                self.summaries[record.id] = record
-            elif isinstance(record, Forgotten):
-                self._forgotten.setdefault(record.resource_id, {})[record.id] = record
+                self._add_item(record, vectors)
+            elif record.kind in self._lookups:
+                self._lookups[record.kind].add(record, vectors)
         self.records[record.id] = record
 
-    def _file(self, item: Item, row: int) -> None:
-        self.rows[item.id] = row
+    def _remove(self, record_id: str) -> None:
+        record = self.records.pop(record_id, None)
+        if isinstance(record, Item):
+            self.corpus.remove(self.rows.pop(record_id))
+            if not record.is_verbatim:
+                self.facts.remove(record)
+        elif record and record.kind in self._lookups:
+            self._lookups[record.kind].remove(record)
+
+    def _add_item(self, item: Item, vectors: Vectors | None) -> None:
+        row = self.rows[item.id] = self.corpus.add(item, vectors)
         self.is_fact.append(not item.is_verbatim)
         if not item.is_verbatim:
             self.facts.add(item)
@@ -112,16 +143,3 @@ class Index:
             rows, fits = self.members[name]
             rows.append(row)
             fits.append(fit)
-
-    def _remove(self, record_id: str) -> None:
-        record = self.records.pop(record_id, None)
-        if isinstance(record, Item):
-            self.corpus.remove(self.rows.pop(record_id))
-            if not record.is_verbatim:
-                self.facts.remove(record)
-        elif isinstance(record, Pair):
-            self.pairs.remove(record)
-        elif isinstance(record, Summary):
-            del self.summaries[record_id]
-        elif isinstance(record, Forgotten):
-            del self._forgotten[record.resource_id][record_id]

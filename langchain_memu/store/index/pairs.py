@@ -28,7 +28,7 @@ class Matches(NamedTuple):
 
 
 class Pairs:
-    """Pairs and their vectors, which grow in place. A removed pair leaves its row behind, dead."""
+    """Pairs and their vectors, which grow in place. A removed pair leaves an unused row."""
 
     def __init__(self) -> None:
         self._rows: dict[str, int] = {}
@@ -48,12 +48,13 @@ class Pairs:
         return self._bytes + (self._vectors.nbytes if self._vectors else 0)
 
     @property
-    def is_mostly_holes(self) -> bool:
+    def is_mostly_deleted(self) -> bool:
         """Whether so many rows were removed that loading afresh is worth it."""
         return len(self._alive.values) > 2 * len(self._rows) + 100
 
-    def add(self, pair: Pair, vectors: Vectors) -> None:
+    def add(self, pair: Pair, vectors: Vectors | None) -> None:
         """Append a pair, with one vector for each window of its question."""
+        assert vectors is not None, "a pair is indexed only to be ranked"
         self._rows[pair.id] = len(self._alive.values)
         self._pairs.append(pair)
         self._alive.append(True)
@@ -67,7 +68,7 @@ class Pairs:
         self._bytes += _size(pair)
 
     def remove(self, pair: Pair) -> None:
-        """Kill a pair's row."""
+        """Mark a pair's row as deleted."""
         row = self._rows.pop(pair.id)
         self._pairs.values[row] = None
         self._alive.values[row] = False
