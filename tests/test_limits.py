@@ -4,7 +4,8 @@ import math
 
 import pytest
 
-from langchain_memu import ConfigError, InputError, MemuStore, ModelError, limits
+from langchain_memu import ConfigError, InputError, MemuStore, ModelError
+from langchain_memu.domain import limits
 from langchain_memu.testing import HashingEmbeddings
 from tests.support import ANA, ROOT, texts
 
