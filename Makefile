@@ -1,14 +1,24 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Test processes. With 0, pytest runs the tests itself, as --pdb and -s need.
+WORKERS ?= 2
+PYTEST_FLAGS := --numprocesses $(WORKERS) --dist worksteal
 
-.PHONY: demo test lint format wheel floors bench notebooks
+.PHONY: demo test test-fast lint format wheel floors bench notebooks
 
 demo: $(VENV)/.core
 	$(BIN)/langchain-memu demo
 
+# Many tests start a new interpreter. uv installs no bytecode, so where the environment forbids
+# writing it, each of them would compile every dependency again.
+test test-fast floors: export PYTHONDONTWRITEBYTECODE :=
+
 test: $(VENV)/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PYTEST_FLAGS) $(ARGS)
+
+test-fast: $(VENV)/.dev
+	$(BIN)/pytest $(PYTEST_FLAGS) -m "not slow" $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -32,7 +42,7 @@ floors: | $(BIN)/uv
 		--resolution lowest-direct --no-deps --output-file .venv-floors/floors.txt
 	$(BIN)/uv pip install --quiet --python .venv-floors/bin/python --editable '.[all]' --group dev \
 		--constraint .venv-floors/floors.txt
-	.venv-floors/bin/pytest $(ARGS)
+	.venv-floors/bin/pytest $(PYTEST_FLAGS) $(ARGS)
 
 bench: | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable . --group bench

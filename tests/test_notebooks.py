@@ -30,11 +30,13 @@ def kinds_shown(notebook):
     ]
 
 
+@pytest.mark.slow
 @each_notebook
 def test_it_runs_with_no_key_and_shows_what_was_saved(path, local_model):
     assert kinds_shown(execute(path)) == kinds_shown(read(path))
 
 
+@pytest.mark.slow
 @each_notebook
 async def test_its_first_cell_switches_to_a_hosted_model(
     path, local_model, openai, monkeypatch, tmp_path
@@ -64,7 +66,7 @@ def test_it_was_saved_after_one_clean_run(path):
 
 
 @each_notebook
-def test_it_owns_up_to_its_stand_in_and_its_links_work(path):
+def test_it_says_that_its_model_is_scripted_and_its_links_work(path):
     prose = [cell.source for cell in cells(read(path), "markdown")]
     assert re.search(r"scripted \w+ stands in", prose[0])
     links = re.findall(r"\]\(([^)]+)\)", "\n".join(prose))

@@ -89,6 +89,7 @@ SCOPES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [512, 0], ids=["indexed", "over budget"])
 def test_every_layer_holds_exactly_the_matching_records(make_service, budget):
     service = make_service(database_config={"index_budget_mb": budget})

@@ -4,6 +4,7 @@ import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
@@ -57,6 +58,7 @@ class Page(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 @given(st.lists(PIECES | st.text(), max_size=4).map("".join))
 @example(HOSTILE)
 @example("\ud800")

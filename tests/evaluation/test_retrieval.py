@@ -45,6 +45,7 @@ def test_a_repeated_message_counts_once_and_an_item_with_none_takes_a_place():
     assert (row["found"], row["recall@3"]) == (["a", None, "b"], 1)
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(st.sampled_from("abcdefg"), max_size=3), max_size=6),
     st.sets(st.sampled_from("abcdefg"), min_size=1),

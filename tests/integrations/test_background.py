@@ -99,6 +99,7 @@ def test_a_turn_that_is_still_being_saved_can_be_forgotten(make_service, held):
     assert texts(service.list_items(ANA)) == ["Noted."]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("save", ["now", "background"])
 def test_a_script_that_exits_right_after_the_reply_has_stored_it(make_service, tmp_path, save):
     code = """

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support import run_python
 
 
+@pytest.mark.slow
 def test_a_missing_extra_names_its_install_command_and_breaks_nothing_else():
     code = """
 import inspect, sys

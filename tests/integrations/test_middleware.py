@@ -24,6 +24,7 @@ def weather() -> str:
     return "Sunny"
 
 
+@pytest.mark.slow
 def test_what_one_thread_learns_reaches_a_new_thread_after_a_restart(tmp_path):
     code = """
 import sys

@@ -60,6 +60,7 @@ def marks(text):
     return set(re.findall(r"(?:secret|asker)x(\d+)", str(text)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("way", ["threads", "batch", "asyncio"])
 @pytest.mark.parametrize("name", ADAPTERS)
 async def test_fifty_interleaved_users_never_cross(service, name, way):

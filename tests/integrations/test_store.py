@@ -32,6 +32,7 @@ def plain(items):
     return sorted((item.namespace, item.key, repr(item.value)) for item in items if item)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_it_agrees_with_the_in_memory_store_on_random_operations(service, seed):
     rng, ours = random.Random(seed), MemuStore(service, index=["text"])

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import count, takewhile
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
@@ -126,5 +127,6 @@ class Memory(RuleBasedStateMachine):
             }
 
 
+pytestmark = pytest.mark.slow
 TestMemory = Memory.TestCase
 TestMemory.settings = settings(max_examples=12, stateful_step_count=20)

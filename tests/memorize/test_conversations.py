@@ -1,5 +1,6 @@
 from itertools import count
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -77,6 +78,7 @@ def test_repeating_a_call_without_a_conversation_only_moves_its_time_forward(ser
 users = count()
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from("ab"), min_size=1, max_size=8), st.sets(st.integers(1, 8)))
 def test_resending_a_growing_thread_stores_each_message_once(service, thread, pauses):
     user = {"user_id": next(users)}

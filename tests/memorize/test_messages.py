@@ -33,7 +33,6 @@ from tests.support import ANA, texts
         [{"role": "user", "content": {"text": "I keep bees"}}],
         [{"role": "user", "content": [{"type": "input_text", "text": "I keep bees"}]}],
     ],
-    ids=repr,
 )
 def test_every_format_gives_the_same_item(service, messages):
     (item,) = service.memorize_sync(messages, user=ANA)["items"]

@@ -45,6 +45,7 @@ def test_a_folder_stands_in_for_the_hub_model(make_service, local_model, tmp_pat
     assert texts(reopened.retrieve_sync("honey", ANA)) == ["I keep bees"]
 
 
+@pytest.mark.slow
 def test_a_cached_model_needs_no_network(local_model):
     done = run_python(
         "import pytest_socket, langchain_memu; pytest_socket.disable_socket();"

@@ -153,6 +153,7 @@ def test_other_languages_are_not_outranked_by_english_priors(real, note, query):
     assert texts(real.retrieve_sync(query, ANA))[0] == note
 
 
+@pytest.mark.slow
 def test_chinese_is_ranked_far_better_than_by_the_english_embedder(make_service, local_model):
     service, (sample, *_) = make_service(embeddings=local_model), corpora.chats("zh")
     corpora.memorize(service, sample)
@@ -176,6 +177,7 @@ WORDS = st.sampled_from(
 )
 
 
+@pytest.mark.slow
 @given(
     st.lists(st.lists(WORDS, min_size=1, max_size=5).map(" ".join), min_size=1, max_size=6),
     st.data(),
@@ -217,6 +219,7 @@ def test_another_users_memory_does_not_change_a_score(real):
     assert real.retrieve_sync("rye bread", ANA)["items"] == before
 
 
+@pytest.mark.slow
 def test_saving_by_turn_and_reopening_rank_as_saving_at_once(make_service, tmp_path):
     (sample, *_), whole = corpora.chats("en"), make_service()
     corpora.memorize(whole, sample)

@@ -13,6 +13,8 @@ import pytest
 from tests.server.support import PREFIX, post
 from tests.support import ANA, texts
 
+pytestmark = pytest.mark.slow
+
 JSON = {"Content-Type": "application/json"}
 FILTER = {"query": "refund", **ANA}
 

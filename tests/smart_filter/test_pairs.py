@@ -184,6 +184,7 @@ def test_a_review_by_another_client_of_a_server_is_seen(make_service, chroma_url
         assert len(ask(other, "refund", "ben")) == share
 
 
+@pytest.mark.slow
 def test_a_pair_is_seen_once_while_it_is_shared_and_withdrawn(manager):
     memory_id = reviewed(manager, "refund")
     with ThreadPoolExecutor(1) as pool:

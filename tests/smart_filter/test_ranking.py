@@ -59,6 +59,7 @@ def brute_force(embeddings, pair, search):
     return (s * similarity + t * recency + q * (pair["quality"] or 0)) / (s + t + q)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [512, 0], ids=["indexed", "streamed"])
 def test_the_ranking_equals_a_brute_force_calculation(make_service, budget):
     embeddings = DeterministicFakeEmbedding(size=4)

@@ -59,6 +59,7 @@ def test_one_bad_document_stores_none(service, second, message):
     assert service.list_items(ANA) == []
 
 
+@pytest.mark.slow
 def test_the_splitter_loads_on_first_use_and_never_asks_for_torch():
     result = run_python(
         "import sys\n"

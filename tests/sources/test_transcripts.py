@@ -109,6 +109,7 @@ def test_modality_settles_a_doubt(load, said):
 LINES = st.lists(st.text("ab 蜂。?", min_size=1).map(str.strip).filter(bool), min_size=1)
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.sampled_from(["Ana", "Zoë Li", "张三"]), LINES), min_size=1))
 def test_a_written_transcript_reads_back(said, turns):
     turns = [(name, "\n".join(lines)) for name, lines in turns]

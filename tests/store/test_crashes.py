@@ -49,6 +49,7 @@ assert len(listed()) == 10 * failed + 20
 """
 
 
+@pytest.mark.slow
 def test_a_killed_writer_leaves_whole_calls_and_a_store_that_opens():
     code = "from benchmarks.crashes import main; main()"
     only = ["--only=turns", "--only=forget", "--only=purge"]
@@ -56,6 +57,7 @@ def test_a_killed_writer_leaves_whole_calls_and_a_store_that_opens():
     assert done.stdout.count("every check passed") == 3, done.stderr
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_an_error_from_which_the_service_recovers(tmp_path):
     done = run_python(FULL_DISK, tmp_path / "store")
     assert done.returncode == 0, done.stderr

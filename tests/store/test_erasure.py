@@ -75,6 +75,7 @@ def test_pairs_entries_and_replaced_text_are_erased_too(make_service, tmp_path):
     assert entries.get(("ben",), "pet").value == {"text": "cat"}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc's MALLOC_PERTURB_")
 def test_a_purge_leaves_none_of_the_processs_stray_memory_in_a_file(tmp_path, monkeypatch):
     monkeypatch.setenv("MALLOC_PERTURB_", str(0xFF ^ ord("Z")))  # Fresh memory is all "Z".

@@ -55,6 +55,7 @@ OPERATIONS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPERATIONS)
 def test_a_stopped_call_shows_all_or_nothing_and_completes_when_repeated(join, backup, name, later):
     def prepared():
@@ -160,6 +161,7 @@ def test_a_write_that_purge_took_for_dead_fails_instead_of_finishing_in_part(joi
     assert texts(purger.list_items(ANA)) == NEW
 
 
+@pytest.mark.slow
 def test_many_failed_attempts_stay_within_the_quota_on_keys(join):
     service = join()
 

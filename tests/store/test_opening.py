@@ -20,6 +20,7 @@ print(service.retrieve_sync("bees", {"user_id": "ana"})["items"][0]["summary"])
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_is_refused_until_the_last_service_closes(make_service, tmp_path):
     first, second = make_service(path=tmp_path), make_service(path=tmp_path / ".." / tmp_path.name)
     first.memorize_sync("I keep bees", user=ANA)
@@ -32,6 +33,7 @@ def test_a_second_process_is_refused_until_the_last_service_closes(make_service,
     assert run_python(READ, tmp_path).stdout.strip() == "I keep bees"
 
 
+@pytest.mark.slow
 def test_a_dropped_service_frees_its_directory(tmp_path):
     MemoryService(tmp_path, embeddings=HashingEmbeddings()).memorize_sync("I keep bees", user=ANA)
     gc.collect()

@@ -21,6 +21,7 @@ def known(service):
     return sorted(texts(service.list_items(ANA)))
 
 
+@pytest.mark.slow
 def test_each_of_more_than_twenty_writers_sees_every_change(join):
     services, chance, expected = [join(batch=300) for _ in range(24)], random.Random(0), {}
     for n, service in enumerate(services + chance.choices(services, k=60)):
@@ -46,6 +47,7 @@ def test_a_writer_that_makes_room_sees_the_writes_whose_trace_it_removes(join):
     assert len(known(last)) == 21
 
 
+@pytest.mark.slow
 def test_a_writer_that_was_crowded_out_and_returns_is_not_mistaken_for_its_old_self(join):
     reader, writers, numbers = join(batch=300), [join(batch=300) for _ in range(21)], count()
 

@@ -86,6 +86,7 @@ def test_a_server_behaves_as_an_embedded_store(make_service, http_client, behavi
     behaviour(make_service(llm=llm, database_config=on_server(client=Watched(http_client))))
 
 
+@pytest.mark.slow
 def test_three_processes_see_each_others_writes_and_deletions(make_service, chroma_url, tmp_path):
     database = on_server(url=chroma_url, collection="processes")
     service = make_service(embeddings=HashingEmbeddings(16), database_config=database)
@@ -112,6 +113,7 @@ def test_three_processes_see_each_others_writes_and_deletions(make_service, chro
     assert len(SmartMemoryManager(service).list_conversations("ana")) == len(own)
 
 
+@pytest.mark.slow
 def test_a_service_fails_while_its_server_is_down_and_then_recovers(make_service, tmp_path):
     port = free_port()
     with chroma_server(tmp_path, port) as url:
@@ -126,6 +128,7 @@ def test_a_service_fails_while_its_server_is_down_and_then_recovers(make_service
         assert texts(service.retrieve_sync("bees", ALL_SCOPES))[0] == "I keep bees"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [512, 0])
 def test_the_largest_records_and_scopes_stay_within_clouds_quotas(join, budget):
     fields = {letter * 30: (str, ...) for letter in "abcdef"}
@@ -141,6 +144,7 @@ def test_the_largest_records_and_scopes_stay_within_clouds_quotas(join, budget):
     assert len(service.list_items(user)) == 3
 
 
+@pytest.mark.slow
 def test_many_records_and_namespaces_stay_within_clouds_quotas(join):
     service = join(batch=5461)
     entries = MemuStore(service, owner=1, index=False)

@@ -81,6 +81,7 @@ async def test_threads_and_tasks_lose_and_duplicate_nothing(
     assert make_service(path=tmp_path).list_items(ANA) == items
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("budget", [512, 0])
 def test_reads_beside_writes_and_deletions_do_not_fail(make_service, tmp_path, budget):
     service = make_service(path=tmp_path, database_config={"index_budget_mb": budget})
@@ -119,12 +120,14 @@ def test_a_restore_and_a_forget_of_one_user_do_not_wait_for_each_other(join):
         assert len(service.list_items(user)) == len(manager.list_conversations(**user)) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_use_after_a_fork_raises_at_once_and_leaves_the_parent_its_store(tmp_path):
     done = run_python(FORKING, tmp_path / "store")
     assert done.stdout.splitlines() == [*["forked"] * 9, "0", "locked", "2"], done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not os.access("/proc/self/task", os.R_OK), reason="needs /proc")
 def test_a_hundred_closed_services_leave_no_thread_or_descriptor(tmp_path, chroma_url):
     places = [{}, {"path": tmp_path}, {"database_config": on_server(url=chroma_url)}]
