@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from langchain_memu import (
     ALL_SCOPES,
     InputError,
+    MemoryService,
     MemuStore,
     ScopeError,
     SmartMemoryManager,
@@ -20,9 +21,8 @@ from tests.support.facts import everything, fact_model
 LONG = "Nothing much happened today. " * 400 + "\u2028 \0 🐝 I bought an oboe."
 
 
-@pytest.fixture
-def stocked(make_service):
-    service = make_service(llm=fact_model())
+def stock(service):
+    """Fills a service with every kind of record."""
     for at, city in (("2024-01-01T09:00+08:00", "Porto"), ("2024-06-01", "Oslo")):
         service.memorize_sync(f"[home is {city}]", user=ANA, at=at)
     result = service.memorize_sync(["a secret", LONG], user=ANA, conversation_id="c")
@@ -36,6 +36,19 @@ def stocked(make_service):
     entries.put(("notes", "ana"), "diet", {"text": "Is vegan", "tags": ["tofu", LONG], "n": 0.1})
     entries.put(("settings",), "theme", {"dark": True}, index=False)
     return service
+
+
+@pytest.fixture
+def stocked(make_service):
+    return stock(make_service(llm=fact_model()))
+
+
+@pytest.fixture(scope="module")
+def exported():
+    """The bytes of a full export, made once for the tests that need no live store behind it."""
+    with MemoryService(llm=fact_model(), embeddings=HashingEmbeddings()) as service:
+        stock(service).export(file := io.BytesIO(), ALL_SCOPES)
+    return file.getvalue()
 
 
 def pairs_and_entries(service):
@@ -146,8 +159,11 @@ def test_an_export_survives_windows(stocked, backup, make_service, encoding):
         (lambda lines: [], "cut off"),
     ],
 )
-def test_a_damaged_file_changes_nothing_and_names_its_line(backup, service, damage, message):
-    backup.write_bytes(b"\n".join(damage(backup.read_bytes().splitlines())))
+def test_a_damaged_file_changes_nothing_and_names_its_line(
+    exported, service, tmp_path, damage, message
+):
+    backup = tmp_path / "damaged.jsonl"
+    backup.write_bytes(b"\n".join(damage(exported.splitlines())))
     with pytest.raises(InputError, match=message):
         service.restore(backup)
     assert service.export(io.StringIO(), ALL_SCOPES) == 0
