@@ -77,7 +77,7 @@ class MemuInChain(Memu):
 
 
 class MemuReranked(Memu):
-    """This library with the cross-encoder, set as docs/ranking.md recommends."""
+    """This library with the cross-encoder, set as docs/ranking.md shows."""
 
     def open(self, folder):
         from langchain_classic.retrievers.document_compressors import CrossEncoderReranker

@@ -15,11 +15,12 @@ from benchmarks import corpora
 from benchmarks.embedders import VECTORS, Recorded
 from langchain_memu import MemoryService
 from langchain_memu.domain.scope import Filter
+from langchain_memu.engine import engine_of
 from langchain_memu.ranking import relevance
 from langchain_memu.ranking.evidence import Evidence
-from langchain_memu.ranking.selection import best
+from langchain_memu.ranking.signals import best
 from langchain_memu.retrieve.scoring import read_evidence
-from langchain_memu.store.index.view import viewing
+from langchain_memu.store import viewing
 
 RIDGE = 1.0
 NEWTON_STEPS = 12
@@ -69,7 +70,7 @@ def collect(data_sets: dict[str, list], vectors: Path) -> list[Case]:
     """Compute every signal for every query, with the code that retrieval uses."""
     cases = []
     with MemoryService(embeddings=Recorded(vectors, "recorded")) as service:
-        store = service._runtime.store
+        store = engine_of(service).runtime.store
         for data_set, samples in data_sets.items():
             for sample in samples:
                 corpora.memorize(service, sample)

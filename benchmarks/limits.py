@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.crashes import Say, in_child
-from langchain_memu import InputError, MemoryService, limits
+from langchain_memu import InputError, MemoryService
+from langchain_memu.domain import limits
 from langchain_memu.testing import HashingEmbeddings
 
 USER = {"user_id": "u1"}

@@ -14,6 +14,7 @@ from langchain_memu.domain.errors import (
 )
 
 if _TYPE_CHECKING:
+    from langchain_memu.dicts import format_context
     from langchain_memu.domain.config import UserConfig
     from langchain_memu.domain.scope import ALL_SCOPES
     from langchain_memu.integrations.agent.middleware import MemuMiddleware
@@ -21,9 +22,8 @@ if _TYPE_CHECKING:
     from langchain_memu.integrations.chain.memory import MemuMemory
     from langchain_memu.integrations.langgraph_store.store import MemuStore
     from langchain_memu.integrations.nodes import memorize_node, recall_node
-    from langchain_memu.integrations.retriever import MemuRetriever
     from langchain_memu.models.local import LocalEmbeddings
-    from langchain_memu.retrieve.context import format_context
+    from langchain_memu.retriever import MemuRetriever
     from langchain_memu.service import MemoryService, deep_retrieve
     from langchain_memu.smart_filter.manager import SmartMemoryManager
     from langchain_memu.smart_filter.mixin import AgentMemoryMixin
@@ -61,13 +61,13 @@ _HOMES = {
     "MemoryService": "service",
     "MemuMemory": "integrations.chain.memory",
     "MemuMiddleware": "integrations.agent.middleware",
-    "MemuRetriever": "integrations.retriever",
+    "MemuRetriever": "retriever",
     "MemuStore": "integrations.langgraph_store.store",
     "SmartMemoryManager": "smart_filter.manager",
     "UserConfig": "domain.config",
     "create_memory_tools": "integrations.agent.tools",
     "deep_retrieve": "service",
-    "format_context": "retrieve.context",
+    "format_context": "dicts",
     "memorize_node": "integrations.nodes",
     "recall_node": "integrations.nodes",
 }

@@ -7,7 +7,8 @@ from langchain_core.runnables import RunnableConfig
 from pydantic import PrivateAttr
 
 from langchain_memu.domain.errors import ScopeError
-from langchain_memu.domain.scope import Where
+from langchain_memu.domain.scope import ScopeRules, Where
+from langchain_memu.engine import engine_of
 from langchain_memu.integrations.chain.memory import MemuMemory
 from langchain_memu.service import MemoryService
 
@@ -33,10 +34,13 @@ class MemuClassicMemory(BaseMemory):
     """
 
     _memory: MemuMemory = PrivateAttr()
+    _rules: ScopeRules = PrivateAttr()
+    _is_fixed: bool = PrivateAttr()
 
     def __init__(self, service: MemoryService, where: Where | None = None, **settings: Any) -> None:
         super().__init__()
         self._memory = MemuMemory(service, where, **settings)
+        self._rules, self._is_fixed = engine_of(service).scopes, where is not None
 
     @property
     def memory_variables(self) -> list[str]:
@@ -69,10 +73,9 @@ class MemuClassicMemory(BaseMemory):
 
     def _config(self, inputs: Mapping[str, Any]) -> RunnableConfig:
         """Replace the enclosing run's values, which may be another user's than this chain's."""
-        door = self._memory._door
-        rules = door.service._runtime.scopes
+        rules = self._rules
         given = {field: inputs[field] for field in rules.fields if field in inputs}
-        if door.where is None and rules.owner not in given:
+        if not self._is_fixed and rules.owner not in given:
             raise ScopeError(
                 f'No scope given. Pass where={{"{rules.owner}": ...}}, or put {rules.owner} among '
                 "the chain's inputs. A classic chain does not pass its config to its memory."

@@ -1,14 +1,151 @@
-"""The typed operations that every adapter calls."""
+"""The typed operations that every adapter calls, and the parsing of arguments into requests."""
 
-from langchain_memu.domain.errors import ConfigError
-from langchain_memu.runtime import Runtime
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig, ensure_config
+
+from langchain_memu.calls import PreparedCall
+from langchain_memu.domain.errors import ConfigError, InputError
+from langchain_memu.domain.messages import parse_message, parse_messages, parse_name
+from langchain_memu.domain.records import Item
+from langchain_memu.domain.requests import (
+    ForgetRequest,
+    MemorizeRequest,
+    RetrieveOptions,
+    RetrieveRequest,
+    Source,
+    parse_as_of,
+    parse_ids,
+)
+from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveResult
+from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
+from langchain_memu.domain.times import parse_time
+from langchain_memu.forget.forget import forget
+from langchain_memu.graphs import Graph
+from langchain_memu.memorize.graph import build_memorize_graph
+from langchain_memu.memorize.update import replace_text
+from langchain_memu.retrieve.graph import build_retrieve_graph
+from langchain_memu.retrieve.state import Retrieval
+from langchain_memu.runtime import Runtime, log_warnings
+from langchain_memu.sources.reading import read_sources
+
+# Where LangGraph keeps a run's `Runtime`. `get_runtime()` would read the enclosing run's.
+_RUNTIME_KEY = "__pregel_runtime"
 
 
 class Engine:
-    """Recalls, memorizes and forgets."""
+    """Recalls, memorizes and forgets for one service."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self.scopes = runtime.scopes
+        self.parse_options({})
+        if runtime.memorize_config.extract and runtime.chat is None:
+            raise ConfigError("extract=True needs a chat model. Pass llm=..., or leave it out.")
+        self._retrieve_graph = build_retrieve_graph(runtime)
+        self._memorize_graph = build_memorize_graph(runtime)
+
+    def run_scope(self, fixed: Where | None, config: RunnableConfig | None) -> RunScope:
+        """Combine a fixed scope with `config["configurable"]` and the runtime context."""
+        configurable = ensure_config(config).get("configurable", {})
+        context = getattr(configurable.get(_RUNTIME_KEY), "context", None)
+        read, write = self.scopes.at_run_time(fixed, configurable, context)
+        thread_id = configurable.get("thread_id")
+        return RunScope(read, write, None if thread_id is None else str(thread_id))
+
+    def parse_options(self, given: object) -> RetrieveOptions:
+        """Apply a caller's retrieve options to the service's settings."""
+        if not isinstance(given, Mapping | None):
+            raise ConfigError('retrieve_options must be a dict, as in {"method": "rag"}.')
+        options = dict(given or {})
+        as_of = options.pop("as_of", None)
+        config = self.runtime.retrieve_config.overridden(options)
+        if config.method == "llm" and self.runtime.chat is None:
+            raise ConfigError('method="llm" needs a chat model. Pass llm=..., or use method="rag".')
+        return RetrieveOptions(
+            config, None if as_of is None else parse_as_of(as_of, self.runtime.zone)
+        )
+
+    def parse_retrieve(self, scope: Filter, queries: object, options: object) -> RetrieveRequest:
+        """Check the query and the options of a retrieval."""
+        parsed = self.parse_options(options)
+        messages = parse_messages(queries, self.runtime.zone)
+        return RetrieveRequest.for_last_turn(scope, messages, parsed)
+
+    def recall(
+        self, request: RetrieveRequest, config: RunnableConfig | None = None
+    ) -> PreparedCall[RetrieveResult]:
+        """Prepare a run of the retrieve graph."""
+        call = _graph_call(self._retrieve_graph, {"retrieval": Retrieval(request)}, config)
+        return call.then(lambda state: state["retrieval"].response)
+
+    def parse_memorize(
+        self,
+        scope: Scope,
+        messages: object,
+        conversation_id: object = None,
+        at: object = None,
+        resource_url: object = None,
+        modality: object = None,
+        progress: bool = False,
+    ) -> MemorizeRequest:
+        """Check the arguments of a write, and read its messages, documents or file."""
+        zone = self.runtime.zone
+        said_at = self.runtime.now() if at is None else parse_time(at, zone, "at")
+        conversation = parse_name(conversation_id, "conversation_id")
+        if conversation is None and conversation_id is not None:
+            raise InputError("conversation_id is blank. Give it a value, or leave it out.")
+        sources = read_sources(messages, resource_url, modality, conversation, zone)
+        return MemorizeRequest(scope, sources, said_at, progress)
+
+    def memorize(
+        self, request: MemorizeRequest, config: RunnableConfig | None = None
+    ) -> PreparedCall[MemorizeResult]:
+        """Prepare a run of the memorize graph."""
+        call = _graph_call(
+            self._memorize_graph, {"request": request, "scope": request.scope}, config
+        )
+        return call.then(lambda state: state["result"])
+
+    def parse_forget(self, where: object, ids: object) -> ForgetRequest:
+        """Check the scope and the ids of a removal."""
+        scope = self.scopes.for_changing(where, "the users whose memory is to be forgotten")
+        return ForgetRequest(scope, None if ids is None else parse_ids(ids))
+
+    def forget(self, request: ForgetRequest) -> int:
+        """Remove records and what was derived from them. Returns how many were removed."""
+        return forget(self.runtime, request)
+
+    def update_item(self, scope: Filter, item_id: str, text: object) -> ItemResult:
+        """Replace an item's text, and read a changed message for facts again."""
+        zone = self.runtime.zone
+        message = parse_message(text, zone, "The summary") if isinstance(text, str) else None
+        if message is None:
+            raise InputError(
+                "summary must be text that is not blank. To remove an item, use forget."
+            )
+        item, updated = replace_text(self.runtime, scope, item_id, message.text)
+        if item.is_verbatim and self.runtime.extracts:
+            stored = {"resource_ids": [item.resource_id], "item_ids": [item.id]}
+            state = self._memorize_graph.invoke({"scope": item.scope, **stored})
+            log_warnings(state["result"].warnings)
+        return updated
+
+    def last_messages(self, scope: Scope, conversation_id: str, count: int) -> list[Item | None]:
+        """Return the end of a stored conversation, with `None` for each forgotten message."""
+        resource = Source([], conversation_id=conversation_id).resource(scope)
+        index = self.runtime.store.index(Filter.exactly(scope), [resource.id])
+        with index.lock:
+            marks = index.tail(resource.id, count, index.forgotten(resource.id))
+            return [index.item(mark.id) for mark in marks]
+
+
+def _graph_call(
+    graph: Graph, state: dict[str, Any], config: RunnableConfig | None
+) -> PreparedCall[Any]:
+    return PreparedCall(partial(graph.invoke, state, config), partial(graph.ainvoke, state, config))
 
 
 class EngineOwner:
@@ -21,4 +158,4 @@ def engine_of(service: object) -> Engine:
     """Return the engine of a `MemoryService`, or raise `ConfigError` for anything else."""
     if not isinstance(service, EngineOwner):
         raise ConfigError(f"service must be a MemoryService, not {type(service).__name__}.")
-    return service._engine
+    return service._engine  # noqa: SLF001

@@ -1,16 +1,90 @@
-"""Compiling our graphs so that they behave the same alone and inside a host's run."""
+"""Running our graphs: sync and async from one definition, and the same alone as in a host's run.
 
-from collections.abc import AsyncIterator, Iterator
-from typing import Any
+A node that needs the chat model is a generator: it yields a `ModelCall` and is sent the `Answer`.
+"""
 
-from langchain_core.runnables import RunnableConfig
+from collections.abc import AsyncIterator, Callable, Generator, Iterator
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import run_in_executor
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
+from langchain_memu.models.chat import Answer, Chat, ModelCall, Reply
+
+T = TypeVar("T")
 Graph = CompiledStateGraph[Any, Any, Any, Any]
+Steps = Generator[ModelCall[Any], Answer[Any], T]
+Update = dict[str, Any]
 
 # Our loops bound themselves. A host's limit, 25 under `batch`, would cut a long one short.
 _STEPS = 10**9
+
+
+@dataclass
+class UsageTracker:
+    """Counts a node's model calls and tokens, and collects its warnings."""
+
+    calls: int = 0
+    tokens: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    def ask(self, call: ModelCall[Reply], otherwise: str) -> Steps[Reply | None]:
+        """Call the model. `otherwise` tells the user what happens if that fails."""
+        answer = yield call
+        self.calls += 1
+        self.tokens += answer.tokens
+        if answer.reply is None:
+            self.warnings.append(
+                f"The model was asked to {call.task}, but {answer.problem}. {otherwise}"
+            )
+        return answer.reply
+
+
+class Node(Runnable[Any, Update]):
+    """Drives a node. When async, its own work runs in a thread and model calls on the loop."""
+
+    def __init__(self, chat: Chat | None, node: Callable[[Any], Update | Steps[Update]]) -> None:
+        self._model = chat
+        self._node = node
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
+        """Run the node to its end."""
+        steps = self._steps(input)
+        step = _advance(steps, None)
+        while isinstance(step, ModelCall):
+            step = _advance(steps, self._chat.answer(step, config or {}))
+        return step
+
+    async def ainvoke(
+        self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> Update:
+        """Run the node to its end without blocking the event loop."""
+        steps = self._steps(input)
+        step = await run_in_executor(None, _advance, steps, None)
+        while isinstance(step, ModelCall):
+            answer = await self._chat.aanswer(step, config or {})
+            step = await run_in_executor(None, _advance, steps, answer)
+        return step
+
+    def _steps(self, state: object) -> Steps[Update]:
+        outcome = self._node(state)
+        return outcome if isinstance(outcome, dict) else (yield from outcome)
+
+    @property
+    def _chat(self) -> Chat:
+        assert self._model is not None, "a node asked a model that is not there"
+        return self._model
+
+
+def _advance(steps: Steps[Update], answer: Any) -> ModelCall[Any] | Update:
+    try:
+        return steps.send(answer)
+    except StopIteration as finished:
+        update: Update = finished.value
+        return update
 
 
 def compile_embeddable(builder: StateGraph[Any, Any, Any, Any], name: str) -> Graph:
@@ -25,16 +99,16 @@ class _Embeddable(Graph):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         options.pop("durability", None)
-        return super().stream(input, _own(config), **options)
+        return super().stream(input, _isolated(config), **options)
 
     def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         options.pop("durability", None)
-        return super().astream(input, _own(config), **options)
+        return super().astream(input, _isolated(config), **options)
 
 
-def _own(config: RunnableConfig | None) -> RunnableConfig:
+def _isolated(config: RunnableConfig | None) -> RunnableConfig:
     # Under a host's durability="sync", LangGraph waits for a checkpoint that we never write.
     configurable = {**(config or {}).get("configurable", {}), "__pregel_durability": "exit"}
     return {**(config or {}), "configurable": configurable, "recursion_limit": _STEPS}

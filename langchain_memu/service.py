@@ -1,4 +1,4 @@
-"""`MemoryService`, which wires the parts together."""
+"""`MemoryService`, the public facade: it parses arguments, calls the engine and returns dicts."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import TYPE_CHECKING, Any, Self
 
+from langchain_memu import dicts, hooks
 from langchain_memu.backup import transfer
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.config import (
     Given,
     MemorizeConfig,
@@ -22,20 +24,12 @@ from langchain_memu.domain.config import (
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.engine import Engine, EngineOwner
-from langchain_memu.forget.forget import forget
-from langchain_memu.memorize.graph import build_memorize_graph
-from langchain_memu.memorize.state import Arguments
-from langchain_memu.memorize.update import update_item
 from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
-from langchain_memu.results import Showable
+from langchain_memu.public_graph import build_public_graph
 from langchain_memu.retrieve import listing
-from langchain_memu.retrieve.graph import build_retrieve_graph
-from langchain_memu.retrieve.hooks import check_hook
-from langchain_memu.retrieve.rerank import check_reranker
-from langchain_memu.retrieve.state import check_method
-from langchain_memu.runtime import Judge, Ranker, Runtime, report
-from langchain_memu.store.store import Store
+from langchain_memu.runtime import Runtime, log_warnings
+from langchain_memu.store import Store
 
 if TYPE_CHECKING:
     from langchain_core.documents import BaseDocumentCompressor, Document
@@ -46,10 +40,11 @@ if TYPE_CHECKING:
     from langchain_memu.backup.files import File
     from langchain_memu.domain.messages import Messages
     from langchain_memu.domain.records import Modality
-    from langchain_memu.domain.scope import Where
+    from langchain_memu.domain.results import Result
+    from langchain_memu.domain.scope import Filter, Where
     from langchain_memu.domain.times import Moment
     from langchain_memu.graphs import Graph
-    from langchain_memu.integrations.retriever import MemuRetriever
+    from langchain_memu.retriever import MemuRetriever
 
 
 class MemoryService(EngineOwner):
@@ -92,8 +87,8 @@ class MemoryService(EngineOwner):
         user_config: Given = None,
         prompts: Mapping[str, str] | None = None,
         reranker: BaseDocumentCompressor | None = None,
-        ranker: Ranker | None = None,
-        judge: Judge | None = None,
+        ranker: hooks.Ranker | None = None,
+        judge: hooks.Judge | None = None,
         clock: Callable[[], datetime] | None = None,
         timezone: tzinfo | str = UTC,
     ) -> None:
@@ -104,29 +99,26 @@ class MemoryService(EngineOwner):
         self._runtime = runtime = Runtime(
             scopes=ScopeRules(parse_settings(UserConfig, user_config, "user_config").model),
             chat=build_chat(llm, profiles),
-            reranker=check_reranker(reranker),
-            ranker=check_hook("ranker", ranker),
-            judge=check_hook("judge", judge),
+            reranker=None if reranker is None else hooks.reranker_hook(reranker),
+            ranker=None if ranker is None else hooks.ranker_hook(ranker),
+            judge=None if judge is None else hooks.judge_hook(judge),
             prompts=parse_settings(Prompts, prompts, "prompts"),
             retrieve_config=parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"),
             memorize_config=parse_settings(MemorizeConfig, memorize_config, "memorize_config"),
             clock=clock or (lambda: datetime.now(zone)),
             zone=zone,
         )
-        check_method(runtime.retrieve_config, has_model=runtime.chat is not None)
-        if runtime.memorize_config.extract and runtime.chat is None:
-            raise ConfigError("extract=True needs a chat model. Pass llm=..., or leave it out.")
+        self._engine = Engine(runtime)
         database = parse_database(database_config, path)
-        runtime.use(
+        runtime.set_store(
             Store.open(database, build_embedder(embeddings, profiles), runtime.scopes.owner)
         )
-        self._engine = Engine(runtime)
-        self._graph = build_retrieve_graph(runtime)
-        self._writer = build_memorize_graph(runtime)
+        self._graph: Graph | None = None
 
     @property
     def graph(self) -> Graph:
         """The compiled retrieve graph. It takes `queries`, `where` and `retrieve_options`."""
+        self._graph = self._graph or build_public_graph(self._engine)
         return self._graph
 
     @property
@@ -138,7 +130,7 @@ class MemoryService(EngineOwner):
     def store(self, store: object) -> None:
         if not isinstance(store, Store):
             raise ConfigError("A service's store can only be set to another service's store.")
-        self._runtime.use(store.join(self._runtime.scopes.owner))
+        self._runtime.set_store(store.join(self._runtime.scopes.owner))
 
     async def memorize(
         self,
@@ -167,8 +159,8 @@ class MemoryService(EngineOwner):
         Returns:
             `resource`, the `items` that this call wrote, their `categories`, and `warnings`.
         """
-        given = Arguments(messages, user, conversation_id, at, resource_url, modality, progress)
-        return Showable(await self._writer.ainvoke({"arguments": given}, config))
+        source = (messages, conversation_id, at, resource_url, modality, progress)
+        return await self._memorize(user, source, config).arun()
 
     def memorize_sync(
         self,
@@ -183,8 +175,16 @@ class MemoryService(EngineOwner):
         config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
         """`memorize`, blocking. It also works inside a running event loop."""
-        given = Arguments(messages, user, conversation_id, at, resource_url, modality, progress)
-        return Showable(self._writer.invoke({"arguments": given}, config))
+        source = (messages, conversation_id, at, resource_url, modality, progress)
+        return self._memorize(user, source, config).run()
+
+    def _memorize(
+        self, user: object, source: tuple[Any, ...], config: RunnableConfig | None
+    ) -> PreparedCall[dict[str, Any]]:
+        engine, scope = self._engine, self._runtime.scopes.for_writing(user)
+        return PreparedCall.deferred(
+            lambda: engine.memorize(engine.parse_memorize(scope, *source), config)
+        ).then(dicts.memorized_dict)
 
     async def retrieve(
         self,
@@ -206,8 +206,7 @@ class MemoryService(EngineOwner):
             A JSON-serialisable dict of `needs_retrieval`, `original_query`, `rewritten_query`,
             `next_step_query`, `categories`, `items`, `resources`, `trace` and `warnings`.
         """
-        given = {"queries": queries, "where": where, "retrieve_options": options}
-        return Showable(await self._graph.ainvoke(given, config))
+        return await self._retrieve(queries, where, options, config).arun()
 
     def retrieve_sync(
         self,
@@ -218,8 +217,15 @@ class MemoryService(EngineOwner):
         **options: Any,
     ) -> dict[str, Any]:
         """`retrieve`, blocking. It also works inside a running event loop."""
-        given = {"queries": queries, "where": where, "retrieve_options": options}
-        return Showable(self._graph.invoke(given, config))
+        return self._retrieve(queries, where, options, config).run()
+
+    def _retrieve(
+        self, queries: object, where: object, options: object, config: RunnableConfig | None
+    ) -> PreparedCall[dict[str, Any]]:
+        engine, scope = self._engine, self._runtime.scopes.for_reading(where)
+        return PreparedCall.deferred(
+            lambda: engine.recall(engine.parse_retrieve(scope, queries, options), config)
+        ).then(dicts.context_dict)
 
     async def forget(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
         """Remove the items, resources or pairs with these ids, or everything in the scope.
@@ -234,29 +240,38 @@ class MemoryService(EngineOwner):
 
     def forget_sync(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
         """`forget`, blocking."""
-        return forget(self._runtime, where, ids)
+        return self._engine.forget(self._engine.parse_forget(where, ids))
 
     def update_item(
         self, item_id: str, where: Where | None = None, *, summary: str
     ) -> dict[str, Any]:
         """Replace an item's text, drop what was derived from the old text, and return the item."""
-        return update_item(self._runtime, self._writer, item_id, where, summary)
+        scope = self._runtime.scopes.for_changing(where, "the user whose item is to be changed")
+        return dicts.record_dict(self._engine.update_item(scope, str(item_id), summary))
 
     def history(self, item_id: str, where: Where | None = None) -> list[dict[str, Any]]:
         """Return the versions of a fact, oldest first, or `[]` if the scope has no such item."""
-        return listing.history(self._runtime, item_id, where)
+        scope = self._runtime.scopes.for_reading(where)
+        versions = listing.history(self._runtime.store, scope, str(item_id))
+        return [dicts.version_dict(version) for version in versions]
 
     def list_items(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every current item in a scope, oldest first."""
-        return listing.list_items(self._runtime, where)
+        return self._list(listing.list_items, where)
 
     def list_categories(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every category that has an item in a scope."""
-        return listing.list_categories(self._runtime, where)
+        return self._list(listing.list_categories, where)
 
     def list_resources(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every resource in a scope, oldest first."""
-        return listing.list_resources(self._runtime, where)
+        return self._list(listing.list_resources, where)
+
+    def _list(
+        self, read: Callable[[Store, Filter], Iterable[Result]], where: object
+    ) -> list[dict[str, Any]]:
+        scope = self._runtime.scopes.for_reading(where)
+        return [dicts.record_dict(result) for result in read(self._runtime.store, scope)]
 
     def export(self, file: File, where: Where | None = None, *, progress: bool = False) -> int:
         """Write a scope's records to a path or an open file as JSON Lines. Returns how many."""
@@ -277,17 +292,17 @@ class MemoryService(EngineOwner):
         store = self._runtime.store
         store.purge()
         if store.is_remote:
-            report(["purge cannot rewrite a Chroma server's files: see docs/operations.md."])
+            log_warnings(["purge cannot rewrite a Chroma server's files: see docs/operations.md."])
 
     def as_retriever(self, where: Where | None = None, **fields: Any) -> MemuRetriever:
         """Return a LangChain retriever on this service. It takes `MemuRetriever`'s arguments."""
-        from langchain_memu.integrations.retriever import MemuRetriever
+        from langchain_memu.retriever import MemuRetriever
 
         return MemuRetriever(service=self, where=where, **fields)
 
     def close(self) -> None:
         """Give up the store, which closes when its last service has. Safe to call twice."""
-        self._runtime.use(None)
+        self._runtime.set_store(None)
 
     def __enter__(self) -> Self:
         return self
@@ -312,6 +327,6 @@ async def deep_retrieve(
         category={"stop_early": False},
         item={"enabled": True},
     )
-    report(context["warnings"])
+    log_warnings(context["warnings"])
     items: list[dict[str, Any]] = context["items"]
     return items

@@ -107,7 +107,8 @@ def retrieve(
     if as_json:
         say_json(context)
     elif context["needs_retrieval"]:
-        say_results(context["items"] or context["categories"])
+        layer = "items" if context["items"] else "categories"
+        say_results(context[layer], layer)
     else:
         say("That needs no memory, so nothing was searched.")
 

@@ -5,8 +5,9 @@ from typing import Any
 
 from langchain_memu.display.canvas import MARGIN, Canvas, series_colour
 from langchain_memu.display.figure import Figure, counted
-from langchain_memu.display.inputs import Interval, Metrics, Number, parse
+from langchain_memu.display.inputs import Interval, Metrics, parse
 from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.results import Number
 
 _USAGE = (
     "show_comparison takes a dict from each memory's name to the result of compute_metrics or "

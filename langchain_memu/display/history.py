@@ -5,7 +5,8 @@ from typing import Any
 
 from langchain_memu.display.canvas import MARGIN, Canvas, wrap
 from langchain_memu.display.figure import Figure, counted
-from langchain_memu.display.inputs import Item, parse
+from langchain_memu.display.inputs import item_notes, parse
+from langchain_memu.domain.results import ItemResult
 
 _RAIL, _TEXT, _LINE, _MOST_LINES = 112, 132, 19, 4
 
@@ -16,7 +17,7 @@ def show_history(versions: Sequence[Mapping[str, Any]]) -> Figure:
     Example:
         show_history(service.history(item["id"], {"user_id": "u1"}))
     """
-    items = parse(list[Item], versions, "show_history takes the list from service.history")
+    items = parse(list[ItemResult], versions, "show_history takes the list from service.history")
     canvas = Canvas()
     canvas.heading("History", counted(len(items), "version"))
     for place, item in enumerate(items, 1):
@@ -31,13 +32,13 @@ def show_history(versions: Sequence[Mapping[str, Any]]) -> Figure:
         for number, line in enumerate(lines):
             ink = "muted" if item.outdated else "ink"
             canvas.text(_TEXT, top + _LINE * number, line, size=13, colour=ink)
-        notes = " · ".join([_status(item), f"said {item.said_at[:10]}", *item.notes])
+        notes = " · ".join([_status(item), f"said {item.said_at[:10]}", *item_notes(item)])
         canvas.text(_TEXT, top + _LINE * len(lines), notes, size=11, colour=stroke)
         canvas.describe(f"{day} {item.summary} ({notes})", 1)
     return canvas.figure()
 
 
-def _status(item: Item) -> str:
+def _status(item: ItemResult) -> str:
     if item.superseded_at:
         return f"superseded {item.superseded_at[:10]}"
     return "outdated" if item.outdated else "current"

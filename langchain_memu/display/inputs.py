@@ -5,9 +5,15 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 
 from langchain_memu.domain.errors import InputError, validating
+from langchain_memu.domain.results import (
+    CategoryResult,
+    ItemResult,
+    Number,
+    ResourceResult,
+    TraceStep,
+)
 
 T = TypeVar("T")
-Number = Annotated[float, Field(allow_inf_nan=False)]
 
 
 def parse(kind: type[T], given: object, usage: str) -> T:
@@ -16,85 +22,32 @@ def parse(kind: type[T], given: object, usage: str) -> T:
         return TypeAdapter(kind).validate_python(given)
 
 
-class Stage(BaseModel):
-    """A line of the trace."""
-
-    name: str
-    round: int
-    milliseconds: Annotated[Number, Field(ge=0)]
-    model_calls: int
-    tokens: int
-    decision: str
-
-
 class Traced(BaseModel):
     """A retrieval, for its trace."""
 
     original_query: str = ""
-    trace: Annotated[list[Stage], Field(min_length=1)]
+    trace: Annotated[list[TraceStep], Field(min_length=1)]
 
 
-class Ranked(BaseModel):
-    """A record of any layer. Listed records have no score."""
-
-    score: Number | None = None
-    reason: str | None = None
-
-
-class Category(Ranked):
-    """A topic."""
-
-    name: str
-    summary: str
+def item_notes(item: ItemResult) -> list[str]:
+    """Return what there is to say of an item besides its text and who said it when."""
+    notes = [item.memory_type] * (item.memory_type != "message")
+    notes += [f"dated {item.happened_at}"] * bool(item.happened_at)
+    return notes + [f"said {item.reinforcement_count} times"] * (item.reinforcement_count > 1)
 
 
-class Item(Ranked):
-    """A message, passage or fact."""
-
-    summary: str
-    memory_type: str
-    said_at: str
-    speaker: str | None = None
-    happened_at: str | None = None
-    superseded_at: str | None = None
-    resource_id: str = ""
-    categories: list[str] = []
-    reinforcement_count: int = 1
-    outdated: bool = False
-    signals: dict[str, Number] | None = None
-
-    @property
-    def notes(self) -> list[str]:
-        """What there is to say of the item besides its text and who said it when."""
-        notes = [self.memory_type] * (self.memory_type != "message")
-        notes += [f"dated {self.happened_at}"] * bool(self.happened_at)
-        notes += [f"said {self.reinforcement_count} times"] * (self.reinforcement_count > 1)
-        return notes
-
-
-class Resource(Ranked):
-    """A source."""
-
-    id: str
-    modality: str
-    caption: str
-    excerpt: str
-    conversation_id: str | None = None
-    url: str | None = None
-
-
-class Layers(BaseModel):
+class AnyResult(BaseModel):
     """What `retrieve` or `memorize` returned, or any lists of records."""
 
     needs_retrieval: bool = True
     original_query: str | None = None
     rewritten_query: str | None = None
     next_step_query: str | None = None
-    categories: list[Category] = []
-    items: list[Item] = []
-    resources: list[Resource] = []
-    resource: Resource | None = None
-    trace: list[Stage] = []
+    categories: list[CategoryResult] = []
+    items: list[ItemResult] = []
+    resources: list[ResourceResult] = []
+    resource: ResourceResult | None = None
+    trace: list[TraceStep] = []
     warnings: list[str] = []
 
 

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from langchain_memu.display.figure import Figure, element, one_line
-from langchain_memu.display.inputs import Item, Layers, Ranked, Resource, parse
+from langchain_memu.display.inputs import AnyResult, item_notes, parse
 from langchain_memu.display.trace import cost
 from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.results import ItemResult, ResourceResult, Result
 from langchain_memu.domain.text import clip
 
 _USAGE = (
@@ -23,7 +24,7 @@ _NOTE = "opacity:.75;overflow-wrap:anywhere"
 
 
 class _TableRow(NamedTuple):
-    record: Ranked
+    record: Result
     label: str
     text: str
     notes: Sequence[str] = ()
@@ -38,7 +39,7 @@ def show_layers(result: Mapping[str, Any]) -> Figure:
     Example:
         show_layers({"items": service.list_items({"user_id": "u1"})})
     """
-    layers = parse(Layers, result, _USAGE)
+    layers = parse(AnyResult, result, _USAGE)
     if not layers.model_fields_set & {"categories", "items", "resources"}:
         raise InputError(f"{_USAGE}.")
     blocks, lines = list[Element](), list[str]()
@@ -57,7 +58,7 @@ def show_layers(result: Mapping[str, Any]) -> Figure:
     return Figure(root, lines)
 
 
-def _preamble(layers: Layers) -> Iterator[tuple[str, str]]:
+def _preamble(layers: AnyResult) -> Iterator[tuple[str, str]]:
     queries = {
         "Query": layers.original_query,
         "Searched for": layers.rewritten_query != layers.original_query and layers.rewritten_query,
@@ -73,7 +74,7 @@ def _preamble(layers: Layers) -> Iterator[tuple[str, str]]:
         yield "Result", "No records." if layers.needs_retrieval else "No memory is needed."
 
 
-def _sections(layers: Layers) -> dict[str, list[_TableRow]]:
+def _sections(layers: AnyResult) -> dict[str, list[_TableRow]]:
     resources = [layers.resource] if layers.resource else layers.resources
     names = {resource.id: _name(resource) for resource in resources}
     sections = {
@@ -84,21 +85,20 @@ def _sections(layers: Layers) -> dict[str, list[_TableRow]]:
     return {name: rows for name, rows in sections.items() if rows}
 
 
-def _name(resource: Resource) -> str:
+def _name(resource: ResourceResult) -> str:
     return resource.url or resource.conversation_id or resource.id[:8]
 
 
-def _item_row(item: Item, sources: Mapping[str, str]) -> _TableRow:
-    notes = ["outdated"] * item.outdated + [item.said_at[:10], *item.notes, *item.categories]
+def _item_row(item: ItemResult, sources: Mapping[str, str]) -> _TableRow:
+    notes = ["outdated"] * item.outdated + [item.said_at[:10], *item_notes(item), *item.categories]
     if source := sources.get(item.resource_id, item.resource_id[:8]):
         notes.append(f"from {source}")
     label = item.speaker or item.memory_type
     return _TableRow(item, label, item.summary, [note for note in notes if note != label])
 
 
-def _resource_row(resource: Resource) -> _TableRow:
-    is_quoted = resource.caption.rstrip("…") in resource.excerpt
-    notes = [resource.modality] + [resource.caption] * (not is_quoted)
+def _resource_row(resource: ResourceResult) -> _TableRow:
+    notes = [resource.modality] + [resource.caption] * (not resource.caption_is_quoted)
     return _TableRow(resource, _name(resource), resource.excerpt, notes)
 
 

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from langchain_memu.display.canvas import MARGIN, Canvas, series_colour, text_width
 from langchain_memu.display.figure import Figure
-from langchain_memu.display.inputs import Item, Layers, Pair, parse
+from langchain_memu.display.inputs import AnyResult, Pair, parse
 from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.results import ItemResult
 
 _USAGE = "show_scores takes the dict from retrieve, or the list from the smart filter"
 # Two dozen signals are too many colours to tell apart.
@@ -43,7 +44,7 @@ def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Fig
     """
     canvas = Canvas()
     if isinstance(results, Mapping) and "items" in results:
-        context = parse(Layers, results, _USAGE)
+        context = parse(AnyResult, results, _USAGE)
         query = context.rewritten_query
         canvas.heading(f"Scores for: {query}" if query else "Scores")
         _stack(canvas, [_item_bar(item) for item in context.items], list(_FAMILIES))
@@ -56,7 +57,7 @@ def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Fig
     return canvas.figure()
 
 
-def _item_bar(item: Item) -> _ScoreBar:
+def _item_bar(item: ItemResult) -> _ScoreBar:
     if item.signals is None or item.score is None:
         raise InputError("These items have no signals to draw. Retrieve with explain=True.")
     parts: dict[str, float] = {}

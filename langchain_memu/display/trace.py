@@ -8,8 +8,9 @@ from typing import Any
 
 from langchain_memu.display.canvas import MARGIN, Canvas, series_colour
 from langchain_memu.display.figure import Figure, counted
-from langchain_memu.display.inputs import Stage, Traced, parse
+from langchain_memu.display.inputs import Traced, parse
 from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.results import TraceStep
 
 Point = tuple[float, float]
 _START, _END = "__start__", "__end__"
@@ -50,7 +51,7 @@ def show_graph(context: Mapping[str, Any] | None = None) -> Figure:
     Example:
         show_graph(service.retrieve_sync("Where do I live?", {"user_id": "u1"}))
     """
-    canvas, trace = Canvas(640), list[Stage]()
+    canvas, trace = Canvas(640), list[TraceStep]()
     if context is None:
         canvas.heading("The retrieve graph")
         for (source, target), label in _EDGES.items():
@@ -111,7 +112,7 @@ def _edge(canvas: Canvas, edge: tuple[str, str], times: int, *, is_faint: bool) 
         canvas.text(x, level - 10, label, room=140, colour=ink, text_anchor="middle", size=11)
 
 
-def _node(canvas: Canvas, name: str, visits: list[Stage], *, is_run: bool) -> None:
+def _node(canvas: Canvas, name: str, visits: list[TraceStep], *, is_run: bool) -> None:
     (x, y), (across, down) = _centre(canvas, name), _half_size(name)
     box = {"x": x - across, "y": y - down, "width": 2 * across, "height": 2 * down}
     centred: dict[str, Any] = {"text_anchor": "middle", "room": 2 * across - 12}
@@ -159,14 +160,14 @@ def show_timeline(context: Mapping[str, Any]) -> Figure:
     return canvas.figure()
 
 
-def cost(trace: Sequence[Stage]) -> str:
+def cost(trace: Sequence[TraceStep]) -> str:
     """Sum up stages' time, model calls and tokens."""
     calls, tokens = sum(s.model_calls for s in trace), sum(s.tokens for s in trace)
     parts = [f"{sum(s.milliseconds for s in trace):,.1f} ms", counted(calls, "model call")]
     return ", ".join(parts + [counted(tokens, "token")] * bool(tokens))
 
 
-def _stage_bars(canvas: Canvas, trace: Sequence[Stage], scale: float) -> None:
+def _stage_bars(canvas: Canvas, trace: Sequence[TraceStep], scale: float) -> None:
     x, round_ = float(_BAR_LEFT), 0
     for stage in trace:
         if stage.round != round_ and trace[-1].round > 1:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, explain
+from langchain_memu.domain.errors import ConfigError, validating
 from langchain_memu.domain.records import FactType
 from langchain_memu.domain.scope import DefaultScope
 
@@ -40,11 +40,8 @@ def parse_settings(kind: type[S], given: object, argument: str) -> S:
     """Check `given` as `kind`, raising a `ConfigError` that names `argument`."""
     if isinstance(given, BaseModel) and not isinstance(given, kind):
         given = given.model_dump(exclude_unset=True)
-    try:
+    with validating(ConfigError, f"Invalid {argument}"):
         return kind.model_validate({} if given is None else given)
-    except ValidationError as error:
-        # Not chained: pydantic's error holds the input, which may be a key.
-        raise ConfigError(f"Invalid {argument}: {explain(error)}.") from None
 
 
 class UserConfig(Settings):

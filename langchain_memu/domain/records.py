@@ -5,7 +5,7 @@ Fields, partition ids and metadata keys are the stored format: add to them, neve
 
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
@@ -232,5 +232,8 @@ class Entry(BaseRecord):
         return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
 
 
-Record = Resource | Item | Summary | Forgotten | Pair | Entry
+Standalone = Pair | Entry
+"""The kinds that nothing is derived from, which `forget` simply deletes. Most new kinds go here."""
+STANDALONE_KINDS = [get_args(kind.__annotations__["kind"])[0] for kind in get_args(Standalone)]
+Record = Resource | Item | Summary | Forgotten | Standalone
 RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])

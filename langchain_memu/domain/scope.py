@@ -6,14 +6,14 @@ from enum import Enum
 from typing import Any, Final
 from uuid import UUID
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, ScopeError, explain
+from langchain_memu.domain.errors import ConfigError, ScopeError, validating
 from langchain_memu.domain.text import digest, well_formed
 
 SESSION: Final = "session_id"
-"""The one field that memory outlives: see `ScopeRules.at_run_time`."""
+"""The one field whose run-time value does not narrow reads: see `ScopeRules.at_run_time`."""
 
 
 class AllScopes(Enum):
@@ -34,7 +34,7 @@ Scope = dict[str, str]
 
 
 def mask(value: str) -> str:
-    """Hash a scope value, for what has to outlive the erasure of a user."""
+    """Hash a scope value, for records that are kept after their user is erased."""
     return digest("scope", value)
 
 
@@ -74,6 +74,16 @@ class Filter:
     def values(self, field: str) -> frozenset[str] | None:
         """Return the values allowed for `field`, or `None` if any is."""
         return dict(self.allowed).get(field)
+
+
+@dataclass(frozen=True)
+class RunScope:
+    """What one run of a host reads and writes, and the conversation that it is part of."""
+
+    read: Filter
+    write: Where
+    """For `ScopeRules.for_writing`, once there is something to write. A read may be wider."""
+    thread_id: str | None
 
 
 class ScopeRules:
@@ -116,6 +126,12 @@ class ScopeRules:
         self._require(self.owner, allowed, "where")
         return Filter(tuple((field, allowed[field]) for field in self.fields if field in allowed))
 
+    def for_changing(self, where: object, whom: str) -> Filter:
+        """Check the `where` of an edit or a removal, which cannot be `ALL_SCOPES`."""
+        if where is ALL_SCOPES:
+            raise ScopeError(f"ALL_SCOPES only reads. Name {whom}.")
+        return self.for_reading(where)
+
     def for_writing(self, user: object) -> Scope:
         """Check the scope of a write, which takes exact values only."""
         if user is ALL_SCOPES:
@@ -133,7 +149,7 @@ class ScopeRules:
                 scope |= {} if default in (None, "") else {field: self._value(field, default)}
         return {field: scope[field] for field in self.fields if field in scope}
 
-    def at_run_time(self, fixed: Where | None, *sources: object) -> tuple[Where, Where]:
+    def at_run_time(self, fixed: Where | None, *sources: object) -> tuple[Filter, Where]:
         """Return the scopes to read and to write, from a fixed scope and run-time values.
 
         A source is a mapping, an object with the fields as attributes, or `None`. Its values may
@@ -156,14 +172,13 @@ class ScopeRules:
                 write[field] = value
         read = {key: value for key, value in write.items() if key != SESSION or keeps_session}
         if fixed is ALL_SCOPES and not read:
-            return ALL_SCOPES, ALL_SCOPES
+            return Filter(), ALL_SCOPES
         if not {self.owner, f"{self.owner}__in"} & read.keys():
             raise ScopeError(
                 f'No scope given. Pass where={{"{self.owner}": ...}}, or set {self.owner} in '
                 'config["configurable"] or the runtime context.'
             )
-        self.for_reading(read)
-        return read, write
+        return self.for_reading(read), write
 
     def _found_in(self, source: object) -> Scope:
         if isinstance(source, Mapping):
@@ -203,8 +218,6 @@ class ScopeRules:
             raise ScopeError(f"Scope field {field} needs 1 to {limits.NAME_CHARS} characters.")
         if "\0" in text or text != well_formed(text):
             raise ScopeError(f"Scope field {field} holds a NUL or a lone surrogate. Remove it.")
-        try:
+        with validating(ScopeError, f"Scope field {field} is invalid"):
             checked = self._types[field].validate_strings(text)
-        except ValidationError as error:
-            raise ScopeError(f"Scope field {field} is invalid: {explain(error)}.") from None
         return str(checked.value if isinstance(checked, Enum) else checked)

@@ -13,7 +13,7 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 from langchain_memu.domain.errors import ConfigError, InputError, MemuError
 from langchain_memu.evaluation.clients import RefusedError
 from langchain_memu.models.failures import describe, is_refusal
-from langchain_memu.runtime import report
+from langchain_memu.runtime import log_warnings
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ def describe_failure(error: Exception, llm: object) -> str:
 def warn_if_all_failed(errors: Sequence[str | None]) -> None:
     """Log that a score of zero comes from a fault, and is no measurement."""
     if errors and all(errors):
-        report([f"Every question failed, so the scores mean nothing. The first: {errors[0]}"])
+        log_warnings([f"Every question failed, so the scores mean nothing. The first: {errors[0]}"])
 
 
 class ResultCache:

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from langchain_memu.domain.records import Item, Record, Resource
-from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.facts import summary_id
-from langchain_memu.store.index.index import Index
+from langchain_memu.store import Index, Stored, summary_id
 
 
 class DerivedRecords:
@@ -25,10 +23,12 @@ class DerivedRecords:
         for item in items:
             derived.facts |= index.facts.find("source", item.id)
             derived.facts |= index.facts.find("context", item.id)
-        derived.supersede([*derived.facts.values(), *(i for i in items if not i.is_verbatim)])
+        derived.add_summaries_of(
+            [*derived.facts.values(), *(i for i in items if not i.is_verbatim)]
+        )
         return derived
 
-    def supersede(self, facts: Iterable[Item]) -> None:
+    def add_summaries_of(self, facts: Iterable[Item]) -> None:
         """Add the summaries and captions made from `facts`, or from those they conflict with."""
         index, facts = self._index, list(facts)
         for key in summaries_touched(index, facts):

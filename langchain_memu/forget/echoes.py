@@ -8,7 +8,7 @@ from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import CJK, sentences
 from langchain_memu.ranking.terms import terms
-from langchain_memu.store.index.index import Index
+from langchain_memu.store import Index
 
 _REPEATED_SHARE = 0.6
 _FEWEST_SHARED = 2
@@ -39,10 +39,10 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
     """Return the assistant's replies that give away something of `items`.
 
     The direct reply does if it shares one distinctive word. A later one must hold most of a
-    clause, or a code. What a user said again is theirs to forget, and is left.
+    clause, or a code. A user's own repetition of it is left for them to forget.
     """
-    told = [item for item in items if item.role != "assistant"]
-    if not told:
+    by_user = [item for item in items if item.role != "assistant"]
+    if not by_user:
         return []
     leaving = {item.id for item in items}
     rest = [
@@ -57,7 +57,7 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
     replies = {item.id: item for item in rest if item.role == "assistant"}
     having = _by_word({reply_id: words[reply_id] - common for reply_id in replies})
     found: dict[str, Item] = {}
-    for item in told:
+    for item in by_user:
         own = _words(item.text) - common
         found |= {r.id: r for r in _direct_replies(index, item) if own & words.get(r.id, set())}
         repeating = (replies[reply_id] for reply_id in _repeating(item.text, having))

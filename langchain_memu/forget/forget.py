@@ -2,24 +2,27 @@
 
 from collections.abc import Iterable, Sequence
 
-from langchain_memu.domain.errors import InputError, ScopeError
-from langchain_memu.domain.records import Entry, Forgotten, Item, Mark, Pair, Record, Resource
-from langchain_memu.domain.scope import ALL_SCOPES, Filter, mask
-from langchain_memu.domain.text import digest, well_formed
+from langchain_memu.domain.records import (
+    STANDALONE_KINDS,
+    Forgotten,
+    Item,
+    Mark,
+    Record,
+    Resource,
+    Standalone,
+)
+from langchain_memu.domain.requests import ForgetRequest
+from langchain_memu.domain.scope import Filter, mask
+from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.forget.echoes import replies_repeating
 from langchain_memu.runtime import Runtime
-from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.index import Index
-
-_ID_BYTES = 128
+from langchain_memu.store import Index, Stored
 
 
-def forget(runtime: Runtime, where: object, ids: object) -> int:
-    """Remove the named records of a scope, or with `ids=None` all of them. Returns how many."""
-    if where is ALL_SCOPES:
-        raise ScopeError("ALL_SCOPES only reads. Name the users whose memory is to be forgotten.")
-    scope, wanted = runtime.scopes.for_reading(where), _checked(ids)
+def forget(runtime: Runtime, request: ForgetRequest) -> int:
+    """Remove the requested records, and return how many items, pairs and entries went."""
+    scope, wanted = request.scope, request.ids
     owner_field, store, removed = runtime.scopes.owner, runtime.store, 0
     for owner in sorted(scope.values(owner_field) or ()):
         own = Filter(((owner_field, frozenset([owner])), *scope.allowed[1:]))
@@ -29,30 +32,17 @@ def forget(runtime: Runtime, where: object, ids: object) -> int:
                 put, delete = _plan(index, own, wanted)
             store.commit(put, delete)
             found = (
-                store.scan(own, kind=["pair", "entry"])
-                if wanted is None
-                else store.get(wanted, own)
+                store.scan(own, kind=STANDALONE_KINDS) if wanted is None else store.get(wanted, own)
             )
-            others = [record for record, _ in found if isinstance(record, Pair | Entry)]
+            others = [record for record, _ in found if isinstance(record, Standalone)]
             store.commit(delete=others)
         removed += sum(isinstance(record, Item) for record in delete) + len(others)
     return removed
 
 
-def _checked(ids: object) -> list[str] | None:
-    if ids is None:
-        return None
-    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | dict) else [None]
-    if not all(isinstance(one, str) for one in listed):
-        raise InputError('ids must be a list of ids, as in ids=[item["id"]].')
-    return [
-        one
-        for one in listed
-        if one and len(well_formed(one).encode()) <= _ID_BYTES and one.isprintable()
-    ]
-
-
-def _plan(index: Index, scope: Filter, ids: list[str] | None) -> tuple[list[Stored], list[Record]]:
+def _plan(
+    index: Index, scope: Filter, ids: Sequence[str] | None
+) -> tuple[list[Stored], list[Record]]:
     """Return what to write and what to delete. One commit takes it all, or none."""
     found = index.records.values() if ids is None else (index.records.get(i) for i in ids)
     named = [r for r in found if isinstance(r, Item | Resource) and scope.admits(r.scope)]
@@ -62,17 +52,17 @@ def _plan(index: Index, scope: Filter, ids: list[str] | None) -> tuple[list[Stor
         extracted = [fact for i in said for fact in index.facts.find("source", i).values()]
         said |= {r.id: r for r in replies_repeating(index, scope, [*said.values(), *extracted])}
     derived = DerivedRecords.of_changing(index, [*said.values(), *facts.values()])
-    notes, emptied = _settle_resources(index, named, said.values())
+    markers, emptied = _settle_resources(index, named, said.values())
     delete = {r.id: r for r in (*derived.delete, *said.values(), *facts.values(), *emptied)}
     kept = [stored for stored in derived.put if stored.record.id not in delete]
-    return notes + kept, list(delete.values())
+    return markers + kept, list(delete.values())
 
 
 def _mentions(index: Index, scope: Filter, named: Sequence[Record]) -> dict[str, Item]:
-    """Return every telling, inside the scope, of the facts among `named`."""
+    """Return every mention, inside the scope, of the facts among `named`."""
     claims = dict.fromkeys(r.claim for r in named if isinstance(r, Item) and not r.is_verbatim)
-    told = (fact for claim in claims for fact in index.facts.find("claim", claim).values())
-    return {fact.id: fact for fact in told if scope.admits(fact.scope)}
+    mentions = (fact for claim in claims for fact in index.facts.find("claim", claim).values())
+    return {fact.id: fact for fact in mentions if scope.admits(fact.scope)}
 
 
 def _messages_behind(index: Index, records: Iterable[Item | Resource]) -> dict[str, Item]:
@@ -89,11 +79,11 @@ def _messages_behind(index: Index, records: Iterable[Item | Resource]) -> dict[s
 def _settle_resources(
     index: Index, named: Sequence[Record], said: Iterable[Item]
 ) -> tuple[list[Stored], list[Record]]:
-    """Return the notes that keep `said` from coming back, and the records that it leaves empty."""
+    """Return the records that keep `said` from coming back, and those that it leaves empty."""
     by_resource: dict[str, list[Item]] = {r.id: [] for r in named if isinstance(r, Resource)}
     for item in said:
         by_resource.setdefault(item.resource_id, []).append(item)
-    notes: list[Stored] = []
+    markers: list[Stored] = []
     emptied: list[Record] = []
     for resource_id, items in by_resource.items():
         resource = index.records.get(resource_id)
@@ -103,11 +93,11 @@ def _settle_resources(
                 # No thread will send it again, so storing it again would be meant.
                 emptied += index.forgotten_records(resource_id)
                 continue
-        notes += [Stored(_note(items))] if items else []
-    return notes, emptied
+        markers += [Stored(_forgotten_record(items))] if items else []
+    return markers, emptied
 
 
-def _note(items: list[Item]) -> Forgotten:
+def _forgotten_record(items: list[Item]) -> Forgotten:
     marks = tuple(sorted(Mark(item.position, item.id, item.digest) for item in items))
     return Forgotten(
         id=digest("forgotten", marks),

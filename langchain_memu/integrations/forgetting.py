@@ -1,6 +1,7 @@
-"""Letting a turn learn that the model forgot something during it, however deep the tool ran.
+"""Keeping what the `forget_memory` tool removed from being stored again by a later save.
 
-A chain's output, or a supervisor's thread, does not show the tool calls made inside it.
+A chain's output, or a supervisor's thread, does not show the tool calls made inside it, so the
+tool also notes each of its calls here.
 """
 
 import itertools
@@ -8,56 +9,79 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-from langchain_memu.domain.scope import mask
-from langchain_memu.integrations.scoping import RunScope
-from langchain_memu.runtime import report
-from langchain_memu.service import MemoryService
+from langchain_core.messages import BaseMessage, ToolMessage
+
+from langchain_memu.domain.scope import RunScope, mask
+from langchain_memu.engine import Engine
+from langchain_memu.forget.echoes import repeats
+from langchain_memu.integrations.turns import SEARCH_TOOL, ThreadTurn, forget_calls
+from langchain_memu.runtime import log_warnings
 
 
-class _Call(NamedTuple):
-    moment: int
+class _ForgetCall(NamedTuple):
+    sequence_number: int
     owners: frozenset[tuple[int, str]]
     thread_id: str | None
     removed: bool
 
 
-_moments = itertools.count()
-_calls: deque[_Call] = deque(maxlen=10_000)
+_counter = itertools.count()
+_calls: deque[_ForgetCall] = deque(maxlen=10_000)
 _lock = threading.Lock()
 
 
-def moment() -> int:
+def sequence_number() -> int:
     """Return a number that is higher than any returned before."""
-    return next(_moments)
+    return next(_counter)
 
 
-def note_forgetting(service: MemoryService, scope: RunScope, *, removed: bool) -> None:
+def note_forgetting(engine: Engine, scope: RunScope, *, removed: bool) -> None:
     """Record that a run asked to forget, or that this removed something."""
-    owners = _owners(service, scope)
+    owners = _owners(engine, scope)
     with _lock:
-        _calls.append(_Call(moment(), owners, scope.thread_id, removed))
+        _calls.append(_ForgetCall(sequence_number(), owners, scope.thread_id, removed))
 
 
-def skips_turn(service: MemoryService, scope: RunScope, start: int) -> bool:
+def skips_turn(engine: Engine, scope: RunScope, start: int) -> bool:
     """Tell whether a turn begun at `start` may hold a request to forget, and log it if so.
 
     A call counts if it was in the turn's thread. Where only one of them has a thread, the call
     may or may not be part of the turn, and counts if it removed something.
     """
     with _lock:
-        calls = list(itertools.takewhile(lambda call: call.moment > start, reversed(_calls)))
+        calls = list(
+            itertools.takewhile(lambda call: call.sequence_number > start, reversed(_calls))
+        )
     skips = any(
-        call.owners & _owners(service, scope)
+        call.owners & _owners(engine, scope)
         for call in calls
         if call.thread_id == scope.thread_id
         or (call.removed and None in (call.thread_id, scope.thread_id))
     )
     if skips:
-        report(["A turn was not stored, because forget_memory was called for its user during it."])
+        log_warnings(
+            ["A turn was not stored, because forget_memory was called for its user during it."]
+        )
     return skips
 
 
-def _owners(service: MemoryService, scope: RunScope) -> frozenset[tuple[int, str]]:
-    rules = service._runtime.scopes
-    owners = rules.for_reading(scope.read).values(rules.owner) or ()
-    return frozenset((id(service.store), mask(owner)) for owner in owners)
+def storable_replies(turn: ThreadTurn) -> list[BaseMessage]:
+    """Return the turn's replies, less those that repeat what was forgotten earlier in the thread.
+
+    The host's thread still holds the text, so its model can say it again on any later turn.
+    """
+    arguments = "".join(str(call["args"]) for call in forget_calls(turn.earlier))
+    forgotten = [
+        text
+        for message in (turn.earlier if arguments else ())
+        if isinstance(message, ToolMessage) and message.name == SEARCH_TOOL
+        if isinstance(message.artifact, dict)
+        for item_id, text in message.artifact.items()
+        if item_id in arguments
+    ]
+    return [reply for reply in turn.replies if not repeats(reply.text, forgotten)]
+
+
+def _owners(engine: Engine, scope: RunScope) -> frozenset[tuple[int, str]]:
+    owners = scope.read.values(engine.scopes.owner) or ()
+    return frozenset((id(engine.runtime.store), mask(owner)) for owner in owners)

@@ -5,12 +5,12 @@ from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import InputError
-from langchain_memu.domain.scope import Where
-from langchain_memu.integrations.repeats import storable_replies
-from langchain_memu.integrations.scoping import RunScope
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, PreparedCall, TurnMemory
-from langchain_memu.integrations.turns import Turn, said_in
+from langchain_memu.domain.scope import RunScope, Where
+from langchain_memu.integrations.forgetting import storable_replies
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, TurnMemory
+from langchain_memu.integrations.turns import ThreadTurn
 from langchain_memu.service import MemoryService
 
 
@@ -31,17 +31,13 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    door = TurnMemory(service, where, max_tokens, options)
+    memory = TurnMemory(service, where, max_tokens, options)
 
-    def prepare(scope: RunScope, turn: Turn) -> PreparedCall[dict[str, str]]:
-        return door.recall(
-            scope,
-            said_in(turn.earlier),
-            turn.asked,
-            lambda context: {"memory_context": door.text(context)},
-        )
+    def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[dict[str, str]]:
+        recall = memory.recall(scope, turn.earlier, turn.asked)
+        return recall.then(lambda found: {"memory_context": memory.format(found)})
 
-    return _node("recall", door, prepare)
+    return _node("recall", memory, prepare)
 
 
 def memorize_node(service: MemoryService, where: Where | None = None) -> Runnable[Any, None]:
@@ -52,23 +48,23 @@ def memorize_node(service: MemoryService, where: Where | None = None) -> Runnabl
     Example:
         builder.add_node("memorize", memorize_node(service)).add_edge("reply", "memorize")
     """
-    door = TurnMemory(service, where)
+    memory = TurnMemory(service, where)
 
-    def prepare(scope: RunScope, turn: Turn) -> PreparedCall[None]:
-        return door.save(scope, [] if turn.forgets else turn.asked + storable_replies(turn))
+    def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[None]:
+        return memory.save(scope, [] if turn.forget_count else turn.asked + storable_replies(turn))
 
-    return _node("memorize", door, prepare)
+    return _node("memorize", memory, prepare)
 
 
 def _node(
-    name: str, door: TurnMemory, prepare: Callable[[RunScope, Turn], PreparedCall[Any]]
+    name: str, memory: TurnMemory, prepare: Callable[[RunScope, ThreadTurn], PreparedCall[Any]]
 ) -> Runnable[Any, Any]:
     def call(state: Any, config: RunnableConfig) -> PreparedCall[Any]:
         is_dict = isinstance(state, Mapping)
         messages = state.get("messages") if is_dict else getattr(state, "messages", None)
         if messages is None:
             raise InputError(f'The {name} node needs "messages" in the state. Use MessagesState.')
-        return prepare(door.scope(config), Turn.ending(messages))
+        return prepare(memory.scope(config), ThreadTurn.last_of(messages))
 
     def run(state: Any, config: RunnableConfig) -> Any:
         return call(state, config).run()

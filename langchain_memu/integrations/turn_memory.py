@@ -1,64 +1,31 @@
-"""Recalling for a turn and saving it: what the middleware, the nodes and the memory share."""
+"""Recalling for a turn and saving it: what the middleware, the nodes and the memory class share."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
+from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.domain.scope import ALL_SCOPES, Where
-from langchain_memu.domain.text import digest
-from langchain_memu.integrations.scoping import RunScope, check_service, run_scope
-from langchain_memu.integrations.turns import Said
-from langchain_memu.retrieve.context import format_context
-from langchain_memu.retrieve.state import Request
-from langchain_memu.runtime import report
+from langchain_memu.domain.messages import Message
+from langchain_memu.domain.requests import CONTEXT_MESSAGES, RetrieveRequest
+from langchain_memu.domain.results import Layers, MemorizeResult, RetrieveResult
+from langchain_memu.domain.scope import RunScope, Where
+from langchain_memu.domain.text import digest, well_formed
+from langchain_memu.engine import engine_of
+from langchain_memu.integrations.turns import role_of, spoken
+from langchain_memu.retrieve.block import format_block
+from langchain_memu.runtime import log_warnings, with_warnings_logged
 from langchain_memu.service import MemoryService
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 MAX_TOKENS = 1000
 """How much recalled text reaches a prompt, unless the user says otherwise."""
 
-_EARLIER_MESSAGES = 8
-
-
-@dataclass(frozen=True)
-class PreparedCall(Generic[T]):
-    """A call of the service that is ready to be made, blocking or not."""
-
-    service: MemoryService
-    method: str
-    arguments: dict[str, Any] | None
-    """`None` if there is nothing to do, and the result is empty."""
-    finish: Callable[[dict[str, Any]], T]
-
-    def run(self) -> T:
-        """Make the call and wait."""
-        method = getattr(self.service, f"{self.method}_sync")
-        return self._finished(method(**self.arguments) if self.arguments else {})
-
-    async def arun(self) -> T:
-        """Make the call without blocking the event loop."""
-        method = getattr(self.service, self.method)
-        return self._finished(await method(**self.arguments) if self.arguments else {})
-
-    def then(self, step: Callable[[T], U]) -> "PreparedCall[U]":
-        """Return the call with one more step after it."""
-        return PreparedCall(
-            self.service, self.method, self.arguments, lambda r: step(self.finish(r))
-        )
-
-    def _finished(self, result: dict[str, Any]) -> T:
-        report(result.get("warnings", ()))
-        return self.finish(result)
-
 
 class TurnMemory:
-    """A service with an integration's settings, which are checked at once."""
+    """The engine with one integration's settings, which are checked at once."""
 
     def __init__(
         self,
@@ -67,58 +34,54 @@ class TurnMemory:
         max_tokens: int | None = MAX_TOKENS,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        self.service, self.where = check_service(service), where
-        self.max_tokens = None if max_tokens is None else check_count("max_tokens", max_tokens)
+        self.engine, self.where, self.max_tokens = engine_of(service), where, max_tokens
+        if max_tokens is not None:
+            limits.check_count("max_tokens", max_tokens)
         if not isinstance(options, Mapping | None):
             raise ConfigError('options must be a dict of retrieve options, like {"max_rounds": 2}.')
-        self.options = dict(options or {})
-        Request.of(
-            service._runtime, {"queries": "", "where": ALL_SCOPES, "retrieve_options": self.options}
-        )
+        self._options = self.engine.parse_options(options)
 
     def scope(self, config: RunnableConfig | None) -> RunScope:
         """Return the scope of the run that has this config, or else of the enclosing run."""
-        return run_scope(self.service, self.where, config)
+        return self.engine.run_scope(self.where, config)
 
-    def text(self, context: Mapping[str, Any]) -> str:
+    def format(self, recalled: Layers) -> str:
         """Return what was recalled as text within the budget."""
-        return format_context(context, self.max_tokens)
+        return format_block(recalled, self.max_tokens)
 
     def recall(
-        self,
-        scope: RunScope,
-        earlier: list[Said],
-        asked: list[Said],
-        finish: Callable[[dict[str, Any]], T],
-    ) -> PreparedCall[T]:
+        self, scope: RunScope, earlier: Sequence[BaseMessage], asked: Sequence[BaseMessage]
+    ) -> PreparedCall[RetrieveResult]:
         """Prepare to recall for a turn. Nothing is recalled for one without text."""
-        now = {"role": "user", "content": "\n".join(message["content"] for message in asked)}
-        queries = [
-            {"role": message["role"], "content": message["content"][: limits.QUERY_CHARS]}
-            for message in (*earlier[-_EARLIER_MESSAGES:], now)
+        if not (query := _query_text("\n".join(message.text for message in asked))).strip():
+            return PreparedCall.returning(RetrieveResult())
+        context = [
+            Message(role_of(message) or "user", _query_text(message.text))
+            for message in spoken(earlier)[-CONTEXT_MESSAGES:]
         ]
-        arguments = self.options | {"queries": queries, "where": scope.read}
-        has_text = bool(queries[-1]["content"].strip())
-        return PreparedCall(self.service, "retrieve", arguments if has_text else None, finish)
+        request = RetrieveRequest(scope.read, query, context, self._options)
+        return self.engine.recall(request).then(with_warnings_logged)
 
-    def save(self, scope: RunScope, said: list[Said]) -> PreparedCall[None]:
+    def save(self, scope: RunScope, messages: Sequence[BaseMessage]) -> PreparedCall[None]:
         """Prepare to append messages to the run's conversation, dated now."""
-        arguments = {
-            "messages": said,
-            "user": self.service._runtime.scopes.for_writing(scope.write),
-            "conversation_id": scope.thread_id or _named_by_its_start(said),
-            "at": self.service._runtime.now(),
-        }
-        return PreparedCall(self.service, "memorize", arguments if said else None, lambda _: None)
+        engine = self.engine
+        user, now = engine.scopes.for_writing(scope.write), engine.runtime.now()
+        if not messages:
+            return PreparedCall.returning(None)
+
+        def prepare() -> PreparedCall[MemorizeResult]:
+            # A turn with no thread is named by its start, so that a graph's second agent adds to
+            # what its first stored.
+            first = messages[0]
+            thread = scope.thread_id or (digest(first.id, first.text) if first.id else None)
+            # As LangChain reads them, text blocks join with no line break between.
+            plain = [m.model_copy(update={"content": str(m.text)}) for m in messages]
+            return engine.memorize(
+                engine.parse_memorize(user, plain, conversation_id=thread, at=now)
+            )
+
+        return PreparedCall.deferred(prepare).then(lambda stored: log_warnings(stored.warnings))
 
 
-def _named_by_its_start(said: list[Said]) -> str | None:
-    """Name a turn with no thread, so that a graph's second agent adds to what its first stored."""
-    return digest(said[0]["id"], said[0]["content"]) if said and said[0]["id"] else None
-
-
-def check_count(name: str, value: object, least: int = 0) -> int:
-    """Raise `ConfigError` unless a setting is a whole number from `least`."""
-    if isinstance(value, bool) or not isinstance(value, int) or value < least:
-        raise ConfigError(f"{name} must be a whole number from {least}, not {value!r:.40}.")
-    return value
+def _query_text(text: str) -> str:
+    return well_formed(text[: limits.QUERY_CHARS])

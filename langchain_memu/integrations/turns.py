@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
-from operator import itemgetter
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -14,55 +13,52 @@ from langchain_memu.domain.messages import ROLES, Role
 FORGET_TOOL = "forget_memory"
 SEARCH_TOOL = "search_memory"
 
-Said = dict[str, Any]
-"""A user's or an assistant's message, as a plain dict that `memorize` and `retrieve` take."""
-
 
 @dataclass(frozen=True)
-class Turn:
+class ThreadTurn:
     """The last user messages of a thread with all that followed them, and what came before."""
 
     earlier: list[BaseMessage]
     messages: list[BaseMessage]
 
     @classmethod
-    def ending(cls, thread: object) -> "Turn":
+    def last_of(cls, thread: object) -> "ThreadTurn":
         """Return the last turn of a thread."""
         messages = as_messages(thread)
         start = len(messages)
-        while start and _role(messages[start - 1]) != "user":
+        while start and role_of(messages[start - 1]) != "user":
             start -= 1
-        while start and _role(messages[start - 1]) == "user":
+        while start and role_of(messages[start - 1]) == "user":
             start -= 1
         return cls(messages[:start], messages[start:])
 
-    def after(self, message_id: str | None) -> "Turn":
+    def after(self, message_id: str | None) -> "ThreadTurn":
         """Return the turn without that message and those before it."""
         ids = [message.id for message in self.messages]
         start = ids.index(message_id) + 1 if message_id and message_id in ids else 0
-        return Turn(self.earlier + self.messages[:start], self.messages[start:])
+        return ThreadTurn(self.earlier + self.messages[:start], self.messages[start:])
 
     @property
-    def asked(self) -> list[Said]:
+    def asked(self) -> list[BaseMessage]:
         """What the user said. It is empty if they sent only an image, say.
 
         The same words twice with no reply between them are a retry, and count once.
         """
-        asked = [message for message in said_in(self.messages) if message["role"] == "user"]
-        return [next(same) for _, same in groupby(asked, itemgetter("name", "content"))]
+        asked = [message for message in spoken(self.messages) if role_of(message) == "user"]
+        return [next(same) for _, same in groupby(asked, lambda m: (m.name, m.text))]
 
     @property
-    def replies(self) -> list[Said]:
+    def replies(self) -> list[BaseMessage]:
         """What the assistant said."""
-        return [message for message in said_in(self.messages) if message["role"] != "user"]
+        return [message for message in spoken(self.messages) if role_of(message) != "user"]
 
     @property
     def is_under_way(self) -> bool:
-        """Whether the model has already had a go at it, as in a loop of tool calls."""
-        return bool(self.asked) and any(_role(m) == "assistant" for m in self.messages)
+        """Whether the model has already been called in it, as in a loop of tool calls."""
+        return bool(self.asked) and any(role_of(m) == "assistant" for m in self.messages)
 
     @property
-    def forgets(self) -> int:
+    def forget_count(self) -> int:
         """How many times the model called the tool that forgets."""
         return len(forget_calls(self.messages))
 
@@ -89,22 +85,13 @@ def as_messages(thread: Any) -> list[BaseMessage]:
         ) from None
 
 
-def said_in(messages: Iterable[BaseMessage]) -> list[Said]:
+def spoken(messages: Iterable[BaseMessage]) -> list[BaseMessage]:
     """Return the user and assistant messages that hold text."""
-    return [
-        {
-            "role": role,
-            "content": text,
-            "id": message.id,
-            "name": message.name,
-            "created_at": message.additional_kwargs.get("created_at"),
-        }
-        for message in messages
-        if (role := _role(message)) and (text := str(message.text)).strip()
-    ]
+    return [message for message in messages if role_of(message) and message.text.strip()]
 
 
-def _role(message: BaseMessage) -> Role | None:
+def role_of(message: BaseMessage) -> Role | None:
+    """Return who said a message, or `None` for system and tool messages."""
     # LangChain's summarization middleware passes its summary off as the user's message.
     if message.additional_kwargs.get("lc_source") == "summarization":
         return None

@@ -8,7 +8,7 @@ from langchain_memu.domain.records import Item
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.ranking.terms import normalise, terms
 from langchain_memu.runtime import Runtime
-from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store import Stored
 
 _WORD_BONUS = 0.1
 _KEYWORD_BONUS = 0.3

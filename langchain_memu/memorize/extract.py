@@ -9,13 +9,14 @@ from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHan
 
 from langchain_memu.domain.records import FactType, Item
 from langchain_memu.domain.text import digest
+from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.categories import embedded
 from langchain_memu.memorize.grounding import Grounds, grounds
 from langchain_memu.memorize.state import Piece, State
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.ranking.dates import Period, periods
-from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
+from langchain_memu.runtime import Runtime
 
 RETRY = "The messages are stored; repeat the call to add their facts."
 

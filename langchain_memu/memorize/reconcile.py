@@ -1,9 +1,8 @@
 """Relating new facts to known ones, and storing them. A model only links; it deletes nothing."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,17 +10,15 @@ from pydantic import BaseModel
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.extract import RETRY
 from langchain_memu.memorize.state import Piece, State
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.ranking import signals
-from langchain_memu.ranking.selection import best
-from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
-from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.facts import Facts, chronological_key
-from langchain_memu.store.index.index import Index
-from langchain_memu.store.index.view import viewing
+from langchain_memu.ranking.signals import best
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import Facts, Index, Stored, chronological_key, viewing
 
 _FEWEST_SHOWN = 30
 _SHOWN_PER_FACT = 4
@@ -44,19 +41,25 @@ class Decisions(BaseModel):
     decisions: list[Decision]
 
 
+class _Labelled(NamedTuple):
+    """The facts that the model compares, by the ids that it is shown."""
+
+    known: dict[str, Item]
+    new: dict[str, Item]
+
+
 def reconcile_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Store the window's facts, and mark its messages as read, in one write."""
     done, facts, usage = state["done"], state["facts"], UsageTracker()
     failure = {"done": done + 1, "failed": [*state["failed"], done], "warnings": usage.warnings}
     if facts is None:
         return failure
-    new = [fact for fact, _ in facts if isinstance(fact, Item)]
+    new = {f"n{n}": fact for n, (fact, _) in enumerate(facts, 1) if isinstance(fact, Item)}
     index, known = _related(runtime, state, facts)
     # No lock is held while the model thinks, so another writer may add a fact that it should see.
     for attempts_left in reversed(range(_ATTEMPTS)):
-        labels = {f"k{n}": fact for n, fact in enumerate(known, 1)}
-        labels |= {f"n{n}": fact for n, fact in enumerate(new, 1)}
-        decisions = yield from _decide(runtime, usage, index, labels, len(new))
+        labels = _Labelled({f"k{n}": fact for n, fact in enumerate(known, 1)}, new)
+        decisions = yield from _decide(runtime, usage, index, labels)
         if decisions is None:
             return failure
         with runtime.store.writing(state["scope"]):
@@ -91,38 +94,35 @@ def _related(runtime: Runtime, state: State, facts: list[Stored]) -> tuple[Index
 
 
 def _decide(
-    runtime: Runtime, usage: UsageTracker, index: Index, labels: dict[str, Item], new_count: int
+    runtime: Runtime, usage: UsageTracker, index: Index, labels: _Labelled
 ) -> Steps[dict[str, Decision] | None]:
     with index.lock:
-        all_repeat = all(
-            index.facts.duplicate_of(f) for label, f in labels.items() if label[0] == "n"
-        )
-    if not new_count or len(labels) == 1 or all_repeat:
+        all_repeat = all(map(index.facts.duplicate_of, labels.new.values()))
+    if all_repeat or len(labels.known) + len(labels.new) == 1:
         return {}
-    data = {"known": list(_shown(labels, "k")), "new": list(_shown(labels, "n"))}
+    data = {"known": _for_prompt(labels.known), "new": _for_prompt(labels.new)}
     reply = yield from usage.ask(
         ModelCall("reconcile", runtime.prompts.reconcile, data, Decisions), RETRY
     )
     return None if reply is None else {decision.id: decision for decision in reply.decisions}
 
 
-def _shown(labels: dict[str, Item], prefix: str) -> Iterator[dict[str, Any]]:
-    for label, fact in labels.items():
-        if label.startswith(prefix):
-            dated = {"date": fact.happened_at.isoformat()} if fact.happened_at else {}
-            yield {"id": label, "speaker": fact.speaker, "text": fact.text, **dated}
+def _for_prompt(facts: dict[str, Item]) -> list[dict[str, Any]]:
+    return [
+        {"id": label, "speaker": fact.speaker, "text": fact.text}
+        | ({"date": fact.happened_at.isoformat()} if fact.happened_at else {})
+        for label, fact in facts.items()
+    ]
 
 
-def _linked(known: Facts, labels: dict[str, Item], decisions: dict[str, Decision]) -> list[Item]:
+def _linked(known: Facts, labels: _Labelled, decisions: dict[str, Decision]) -> list[Item]:
     """Give each new fact its claim and its conflicts. Ids that were not shown are ignored."""
-    batch, facts, new = Facts(), dict(labels), [label for label in labels if label[0] == "n"]
+    batch, facts, new = Facts(), labels.known | labels.new, labels.new
     for label in new:
         fact, decision = facts[label], decisions.get(label, Decision(id=label))
         same = None if decision.same_as in decision.conflicts_with else decision.same_as
-        twin = (
-            known.duplicate_of(fact) or batch.duplicate_of(fact) or facts.get(same or label, fact)
-        )
-        facts[label] = replace(fact, claim=twin.claim)
+        duplicate = known.duplicate_of(fact) or batch.duplicate_of(fact)
+        facts[label] = replace(fact, claim=(duplicate or facts.get(same or label, fact)).claim)
         batch.add(facts[label])
     for arrival, label in enumerate(new, known.last_arrival + 1):
         fact, named = facts[label], decisions[label].conflicts_with if label in decisions else []
@@ -135,7 +135,7 @@ def _linked(known: Facts, labels: dict[str, Item], decisions: dict[str, Decision
     return [facts[label] for label in new]
 
 
-def _predecessors(fact: Item, claims: set[str], files: tuple[Facts, ...]) -> set[str]:
+def _predecessors(fact: Item, claims: set[str], indexes: tuple[Facts, ...]) -> set[str]:
     """Return, of the claims that `claims` superseded, those nearest in time to `fact`.
 
     A model is shown only current facts. These further conflicts put a late arrival in its place
@@ -144,16 +144,16 @@ def _predecessors(fact: Item, claims: set[str], files: tuple[Facts, ...]) -> set
 
     def times(claim: str) -> list[tuple[Any, ...]]:
         return [
-            chronological_key(told)
-            for facts in files
-            for told in facts.find("claim", claim).values()
+            chronological_key(mention)
+            for facts in indexes
+            for mention in facts.find("claim", claim).values()
         ]
 
     found: dict[str, tuple[Any, ...]] = {}
     waiting = list(claims)
     while waiting:
         latest = max(times(claim := waiting.pop()), default=None)
-        for rival in {rival for facts in files for rival in facts.rivals(claim)} - found.keys():
+        for rival in {rival for facts in indexes for rival in facts.rivals(claim)} - found.keys():
             if earlier := [time for time in times(rival) if latest and time < latest]:
                 found[rival] = max(earlier)
                 waiting.append(rival)
@@ -166,7 +166,7 @@ def _commit(
     runtime: Runtime,
     state: State,
     index: Index,
-    labels: dict[str, Item],
+    labels: _Labelled,
     decisions: dict[str, Decision],
 ) -> list[str]:
     store, window = runtime.store, state["windows"][state["done"]]
@@ -178,7 +178,7 @@ def _commit(
         facts = [f for f in facts if f.id not in index.records and unread.issuperset(f.sources)]
         facts = [fact for fact in facts if unchanged.keys() >= set(fact.context)]
         derived = DerivedRecords(index)
-        derived.supersede(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
+        derived.add_summaries_of(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
     incomplete = {piece.item.id for number in state["failed"] for piece in state["windows"][number]}
     read = {piece.item.id for piece in window if piece.is_last} & unread - incomplete
     put = [Stored(fact, vectors[fact.id]) for fact in facts]

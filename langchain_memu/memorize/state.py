@@ -2,48 +2,32 @@
 
 import operator
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Annotated, NamedTuple, TypedDict
+from typing import Annotated, TypedDict
 
 from langchain_memu.domain.records import Item
+from langchain_memu.domain.requests import MemorizeRequest
+from langchain_memu.domain.results import MemorizeResult
 from langchain_memu.domain.scope import Scope
 from langchain_memu.domain.text import clip
-from langchain_memu.sources.source import Source
-from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.view import Result
+from langchain_memu.store import Stored
 
 _CONTEXT_TOKENS = 300
 
 
-class Arguments(NamedTuple):
-    """The arguments of `memorize`, not yet checked."""
-
-    messages: object
-    user: object
-    conversation_id: object
-    at: object
-    resource_url: object
-    modality: object
-    progress: bool
-
-
 class Input(TypedDict):
-    """Either `arguments`, or the rest: stored items whose facts are to be read again."""
+    """A scope with either a `request`, or the ids of stored items to read for facts again."""
 
-    arguments: Arguments
     scope: Scope
+    request: MemorizeRequest
     resource_ids: list[str]
     item_ids: list[str]
     """The item of every message in the call, whether it is new or was there already."""
 
 
 class Output(TypedDict):
-    """The result of `memorize`."""
+    """What the graph returns."""
 
-    resource: Result | None
-    items: list[Result]
-    categories: list[Result]
-    warnings: Annotated[list[str], operator.add]
+    result: MemorizeResult
 
 
 @dataclass(frozen=True)
@@ -65,8 +49,7 @@ class Piece:
 class State(Input, Output):
     """The input, the output so far, and what the nodes tell each other."""
 
-    at: datetime
-    sources: list[Source]
+    warnings: Annotated[list[str], operator.add]
     written: Annotated[list[str], operator.add]
     windows: list[list[Piece]]
     done: int

@@ -9,12 +9,12 @@ from langchain_memu.domain.records import Item, Record, Resource, Summary, Writt
 from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import clip, count_tokens
 from langchain_memu.forget.derived import summaries_touched
+from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.state import State
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
-from langchain_memu.runtime import Runtime, Steps, Update, UsageTracker
-from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, viewing
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import CAPTION_TOKENS, SUMMARY_TOKENS, Stored, View, viewing
 
 _PROMPT_TOKENS = 6000
 _DATE_TOKENS = 5

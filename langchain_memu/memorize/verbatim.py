@@ -1,22 +1,21 @@
 """Storing sources as they were said: one atomic write that can safely be repeated."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import Message
 from langchain_memu.domain.records import Item, Mark, Resource
+from langchain_memu.domain.requests import Source
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.graphs import Update
 from langchain_memu.memorize.categories import embedded
-from langchain_memu.memorize.overlap import overlaps
 from langchain_memu.memorize.state import State
-from langchain_memu.runtime import Runtime, Update
-from langchain_memu.sources.source import Source
-from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.index.index import Index
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import Index, Stored
 
 
 @dataclass
@@ -28,12 +27,12 @@ class _Plan:
     fresh: dict[str, Item] = field(default_factory=dict)
     edited: list[Item] = field(default_factory=list)
     redated: dict[str, dict[str, datetime]] = field(default_factory=dict)
-    retold: dict[str, Item] = field(default_factory=dict)
+    restated: dict[str, Item] = field(default_factory=dict)
     refused: int = 0
 
     def add(self, index: Index, resource: Resource, source: Source, at: datetime) -> None:
         forgotten = index.forgotten(resource.id)
-        for item in _as_items(index, resource, source, at):
+        for item in _as_items(index, resource, source, at, forgotten):
             old = index.item(item.id)
             if item.id in forgotten and (old is None or old.digest == item.digest):
                 self.refused += 1
@@ -46,16 +45,17 @@ class _Plan:
                     self.resources[resource.id] = resource
             elif source.conversation_id is None and item.said_at > old.said_at:
                 self.redated[item.id] = {"said_at": item.said_at}
-                # What was superseded holds again. Its first telling stays, for `as_of`.
+                # What was superseded holds again. Its first mention stays, for `as_of`.
                 for fact in index.facts.find("source", item.id).values():
                     if index.facts.rivals(fact.claim) and not fact.happened_at:
                         new_id = digest("fact", fact.claim, fact.sources, item.said_at.timestamp())
-                        self.retold[fact.id] = replace(fact, id=new_id, said_at=item.said_at)
+                        self.restated[new_id] = replace(fact, id=new_id, said_at=item.said_at)
 
 
 def store_verbatim(runtime: Runtime, state: State) -> Update:
     """Store what is new, apply edits, and leave the rest alone."""
-    store, scope, sources = runtime.store, state["scope"], state["sources"]
+    request = state["request"]
+    store, scope, sources = runtime.store, request.scope, request.sources
     resources = [source.resource(scope) for source in sources]
     ids, visible, plan = [resource.id for resource in resources], Filter.exactly(scope), _Plan()
     threads = [source.conversation_id for source in sources if source.conversation_id]
@@ -65,21 +65,20 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         index = store.index(visible, ids)
         with index.lock:
             for resource, source in zip(resources, sources, strict=True):
-                plan.add(index, resource, source, state["at"])
+                plan.add(index, resource, source, request.at)
             derived = DerivedRecords.of_changing(index, plan.edited)
-            derived.supersede(plan.retold.values())
-        put = embedded(runtime, list(plan.fresh.values()), progress=state["arguments"].progress)
+            derived.add_summaries_of(plan.restated.values())
+        put = embedded(runtime, list(plan.fresh.values()), progress=request.progress)
         put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
-        put += embedded(runtime, list({fact.id: fact for fact in plan.retold.values()}.values()))
+        put += embedded(runtime, list(plan.restated.values()))
         store.commit(put + derived.put, derived.delete)
-    warnings = []
+    warnings = [] if sources else ["There was no user or assistant text, so nothing was stored."]
     if plan.refused:
         warnings.append(
             f"{plan.refused} of the messages had been forgotten and were not stored again. "
             "To bring them back, store them under a new conversation_id."
         )
     return {
-        "sources": [],
         "resource_ids": ids,
         "item_ids": plan.item_ids,
         "written": list(plan.fresh),
@@ -87,13 +86,15 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
     }
 
 
-def _as_items(index: Index, resource: Resource, source: Source, at: datetime) -> list[Item]:
+def _as_items(
+    index: Index, resource: Resource, source: Source, at: datetime, forgotten: dict[str, Mark]
+) -> list[Item]:
     """Give each message the id and place that it has in the store, or will have."""
-    messages, appends = _distinct(source.messages), source.conversation_id is not None
-    tail = index.tail(resource.id, len(messages)) if appends else []
+    messages, appends = _without_duplicates(source.messages), source.conversation_id is not None
+    tail = index.tail(resource.id, len(messages), forgotten) if appends else []
     repeated = _repeated(index, tail, messages)
     # A thread sent again from its start has a forgotten message in its old place, id or no id.
-    replayed = {m.position: m for m in index.forgotten(resource.id).values() if len(messages) > 1}
+    replayed = {m.position: m for m in forgotten.values() if len(messages) > 1}
     position = tail[-1].position + 1 if tail else 0
     items = []
     for number, message in enumerate(messages):
@@ -130,11 +131,29 @@ def _as_items(index: Index, resource: Resource, source: Source, at: datetime) ->
 def _repeated(index: Index, tail: list[Mark], messages: list[Message]) -> list[Mark]:
     """Return the stored messages that the first of `messages` repeat."""
     last = index.item(tail[-1].id) if tail else None
-    for length in overlaps([mark.digest for mark in tail], [m.digest for m in messages]):
+    for length in _overlaps([mark.digest for mark in tail], [m.digest for m in messages]):
         # The same words with another time on them were said again.
         if last is None or messages[length - 1].created_at in (None, last.said_at):
             return tail[-length:]
     return []
+
+
+def _overlaps(stored: Sequence[str], incoming: Sequence[str]) -> Iterator[int]:
+    """Yield each length, longest first, at which `stored` ends with the start of `incoming`.
+
+    This is the Knuth-Morris-Pratt prefix function, so a long thread costs linear time.
+    """
+    joined = [*incoming, None, *stored]
+    border = [0] * len(joined)
+    for at in range(1, len(joined)):
+        length = border[at - 1]
+        while length and joined[at] != joined[length]:
+            length = border[length - 1]
+        border[at] = length + (joined[at] == joined[length])
+    length = border[-1]
+    while length:
+        yield length
+        length = border[length - 1]
 
 
 def _has_own_id(index: Index, mark: Mark) -> bool:
@@ -142,7 +161,7 @@ def _has_own_id(index: Index, mark: Mark) -> bool:
     return item is None or item.message_ids != (item.id,)
 
 
-def _distinct(messages: Sequence[Message]) -> list[Message]:
+def _without_duplicates(messages: Sequence[Message]) -> list[Message]:
     by_id: dict[str | int, Message] = {}
     for number, message in enumerate(messages):
         if by_id.setdefault(message.id or number, message).digest != message.digest:

@@ -3,9 +3,10 @@
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import count_tokens, windows
+from langchain_memu.graphs import Update
 from langchain_memu.memorize.state import Piece, State
-from langchain_memu.runtime import Runtime, Update
-from langchain_memu.store.index.index import Index
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import Index
 
 _WINDOW_TOKENS = 3000
 _PIECE_TOKENS = 2000

@@ -45,7 +45,7 @@ class Column:
 
 
 class Corpus:
-    """What ranking needs to know of each item. A removed item leaves its row behind, dead."""
+    """What ranking needs to know of each item. A removed item leaves an unused row behind."""
 
     def __init__(self) -> None:
         self.alive = Column("?")
@@ -55,10 +55,10 @@ class Corpus:
         self.after = Column("p")
         """The rows of the neighbouring messages or passages, or -1."""
         self.position = Column("p")
-        self.sitting = Column("p")
+        self.conversation_day = Column("p")
         """A number for each day of each resource, so that an endless chat still has parts."""
         self.novelty = Column("f")
-        """The share of the row's terms that were not last used in the same sitting."""
+        """The share of the row's terms that were not last used in the same conversation day."""
         self.day = Column("p")
         self.mentioned = Column("p", 2)
         """The first and last day that the item speaks of, or zeros."""
@@ -75,7 +75,7 @@ class Corpus:
         self._items: list[Item | None] = []
         self._threads: dict[str, list[tuple[int, str, int]]] = {}
         self._given_names: set[str] = set()
-        self._sittings: dict[tuple[str, int], int] = {}
+        self._conversation_days: dict[tuple[str, int], int] = {}
         self._postings: dict[str, array[int]] = {}
         self._bytes = 0
 
@@ -123,7 +123,7 @@ class Corpus:
         self._link(item, row)
         self._bytes += _ROW_BYTES + item.text.__sizeof__()
         if vectors is not None:
-            self._describe(item, row, vectors)
+            self._add_features(item, row, vectors)
         return row
 
     def replace(self, row: int, item: Item) -> None:
@@ -131,7 +131,7 @@ class Corpus:
         self._items[row] = item
 
     def remove(self, row: int) -> None:
-        """Kill a row, and make its neighbours each other's."""
+        """Mark a row as removed, and link its two neighbours."""
         item = self.item(row)
         self._items[row] = None
         self.alive.values[row] = False
@@ -140,20 +140,22 @@ class Corpus:
             del thread[bisect_left(thread, (item.position, item.id, row))]
             self._join(self.before.values[row], self.after.values[row])
 
-    def _describe(self, item: Item, row: int, vectors: Scores) -> None:
+    def _add_features(self, item: Item, row: int, vectors: Scores) -> None:
         self.vectors = self.vectors or Column("f", vectors.shape[1])
         self.first_vector.append(len(self.vectors.values))
         for vector in vectors:
             self.vectors.append(vector)
         said_on = item.said_at.date()
         key = (item.resource_id, said_on.toordinal())
-        self.sitting.append(self._sittings.setdefault(key, len(self._sittings)))
+        self.conversation_day.append(
+            self._conversation_days.setdefault(key, len(self._conversation_days))
+        )
         self.position.append(item.position)
         self.day.append(said_on.toordinal())
         self.speaker.append(self._speaker_number(item))
 
         stated, asked = split_questions(item.text)
-        self._post(row, terms(stated), terms(asked))
+        self._index_terms(row, terms(stated), terms(asked))
         own = traits(stated, asked, by_assistant=item.role == "assistant")
         self.traits.append(own)
         period = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
@@ -167,14 +169,14 @@ class Corpus:
         name = item.name or (label(item.text) if item.memory_type == "message" else None)
         return self.speakers.setdefault(name, len(self.speakers)) if name else -1
 
-    def _post(self, row: int, stated: list[str], asked: list[str]) -> None:
+    def _index_terms(self, row: int, stated: list[str], asked: list[str]) -> None:
         counts, only_asked = Counter(stated + asked), set(asked).difference(stated)
-        sittings, repeated = self.sitting.values.data, 0
+        days, repeated = self.conversation_day.values.data, 0
         for term, count in counts.items():
             if (posting := self._postings.get(term)) is None:
                 posting = self._postings[term] = array("i")
             else:
-                repeated += sittings[posting[-2]] == sittings[row]
+                repeated += days[posting[-2]] == days[row]
             posting.extend((row, -count if term in only_asked else count))
         self.wording.append(hash(frozenset(counts)))
         self.novelty.append((len(counts) - repeated) / max(len(counts), 1))

@@ -90,7 +90,7 @@ def mentioned_period(text: str, said_on: date) -> Period | None:
 
 @dataclass(frozen=True)
 class Query:
-    """A query, read."""
+    """A query, parsed into its terms, speakers, dates and kind of question."""
 
     plain: str
     terms: tuple[str, ...]

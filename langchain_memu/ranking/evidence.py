@@ -32,7 +32,7 @@ def gather(
     corpus: Corpus, visible: Mask, query: Query, similarity: Scores, *, reads_cjk: bool
 ) -> Evidence:
     """Compute the signals, given each row's `similarity` to the query by vector."""
-    size, group = len(corpus), corpus.sitting.values
+    size, group = len(corpus), corpus.conversation_day.values
     before, after = corpus.before.values, corpus.after.values
     trait = dict(zip(Traits._fields, corpus.traits.values.T, strict=True))
     found = keywords.matches(corpus, visible, query.terms)

@@ -1,4 +1,4 @@
-"""Keyword evidence: BM25 for a message, for the messages around it, and for its sitting."""
+"""Keyword signals: BM25 for a message, for its neighbours, and for its conversation day."""
 
 import math
 from typing import NamedTuple

@@ -11,7 +11,7 @@ import numpy as np
 from langchain_memu.ranking.corpus import Corpus, Mask, Rows, Scores
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.evidence import Evidence
-from langchain_memu.ranking.selection import best
+from langchain_memu.ranking.signals import best
 from langchain_memu.ranking.terms import normalise
 
 _FITTED = json.loads(files(__package__).joinpath("weights.json").read_bytes())

@@ -1,4 +1,4 @@
-"""The things that ranking notices besides keywords, each a pure function over arrays."""
+"""The ranking signals other than keywords, and top-k selection: pure functions over arrays."""
 
 import numpy as np
 
@@ -12,6 +12,15 @@ _FADE_DAYS = 7
 _EARLY_PENALTY = 3
 _VAGUEST_DAYS = 31
 _LEAST_RELEVANCE = 1e-3
+
+
+def best(scores: Scores, among: Mask, count: int) -> Rows:
+    """The `count` highest-scoring rows of `among`, best first. Later rows win ties."""
+    rows = np.flatnonzero(among)
+    if len(rows) > count:
+        values = scores[rows]
+        rows = rows[values >= np.partition(values, -count)[-count]]
+    return rows[np.argsort(scores[rows], kind="stable")[::-1][:count]]
 
 
 def cosines(corpus: Corpus, vector: Scores) -> Scores:
@@ -44,9 +53,9 @@ def of_neighbour(scores: Scores, link: Rows) -> Scores:
 
 def best_in_group(scores: Scores, group: Rows) -> Scores:
     """The best score in each row's group, from 0."""
-    best = np.zeros(group.max() + 1, np.float32)
-    np.maximum.at(best, group, scores)
-    return best[group]
+    tops = np.zeros(group.max() + 1, np.float32)
+    np.maximum.at(tops, group, scores)
+    return tops[group]
 
 
 def said_within(day: Rows, periods: list[Period]) -> Scores:

@@ -1,1 +1,1 @@
-"""Reading memory: the retrieve graph and its stages."""
+"""Reading memory. Start at `graph.py`."""

@@ -1,18 +1,18 @@
 """Ranking by the chat model, on a prompt whose size does not depend on the store's."""
 
 import json
+from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
 from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.graphs import Steps, UsageTracker
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
-from langchain_memu.retrieve.context import plain_line
-from langchain_memu.retrieve.rerank import rescored
-from langchain_memu.retrieve.stage import Run
-from langchain_memu.runtime import Steps
-from langchain_memu.store.index.view import Result
+from langchain_memu.retrieve.block import plain_line
+from langchain_memu.retrieve.state import R, Retrieval
+from langchain_memu.runtime import Runtime
 
 _SMALLEST_CANDIDATE_TOKENS = 10
 _FEWEST_CANDIDATES = 16
@@ -38,37 +38,42 @@ class Ranking(BaseModel):
     results: list[Annotated[Choice, BeforeValidator(_as_choice)]]
 
 
-def candidate_count(run: Run) -> int:
+def candidate_count(run: Retrieval) -> int:
     """Return the most candidates that could fit the budget."""
-    return run.request.config.llm_budget_tokens // _SMALLEST_CANDIDATE_TOKENS
+    return run.config.llm_budget_tokens // _SMALLEST_CANDIDATE_TOKENS
 
 
 def rank_with_model(
-    run: Run, layer: str, candidates: list[Result], top_k: int
-) -> Steps[list[Result] | None]:
+    runtime: Runtime,
+    run: Retrieval,
+    usage: UsageTracker,
+    layer: str,
+    candidates: list[R],
+    top_k: int,
+) -> Steps[list[R] | None]:
     """Return the candidates that the model chose, or `None` if its reply cannot be used."""
-    shown = _within(run.request.config.llm_budget_tokens, [plain_line(c) for c in candidates])
+    shown = _numbered_within(run.config.llm_budget_tokens, [plain_line(c) for c in candidates])
     data = {
-        "query": clip(run.query, _QUERY_TOKENS),
+        "query": clip(run.search.query, _QUERY_TOKENS),
         "layer": layer,
         "top_k": top_k,
         "candidates": shown,
     }
-    ask = ModelCall("rank", run.runtime.prompts.rank, data, Ranking)
-    if (ranking := (yield from run.usage.ask(ask, _FALLBACK))) is None:
+    call = ModelCall("rank", runtime.prompts.rank, data, Ranking)
+    if (ranking := (yield from usage.ask(call, _FALLBACK))) is None:
         return None
     offered = {entry["id"]: candidate for entry, candidate in zip(shown, candidates, strict=False)}
     reasons = {choice.id: choice.reason or "" for choice in ranking.results if choice.id in offered}
     if ranking.results and not reasons:
-        run.usage.warnings.append(f"The model ranked only {layer} that do not exist. {_FALLBACK}")
+        usage.warnings.append(f"The model ranked only {layer} that do not exist. {_FALLBACK}")
         return None
     return [
-        rescored(offered[number], 1 - place / top_k) | {"reason": clip(reason, _REASON_TOKENS)}
+        replace(offered[number].with_score(1 - place / top_k), reason=clip(reason, _REASON_TOKENS))
         for place, (number, reason) in enumerate(list(reasons.items())[:top_k])
     ]
 
 
-def _within(budget: int, lines: list[str]) -> list[dict[str, str]]:
+def _numbered_within(budget: int, lines: list[str]) -> list[dict[str, str]]:
     """Number the lines, and keep them all if they fit, else as many shortened ones as do."""
     for longest in (budget, budget // _FEWEST_CANDIDATES):
         shown, left = [], budget

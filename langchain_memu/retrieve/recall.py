@@ -1,66 +1,67 @@
-"""The stages that recall a layer. They differ only in the layer that they name."""
+"""The nodes that recall a layer. Each selects its own records from the round's one search."""
 
-from typing import Literal
+from collections.abc import Callable
+from dataclasses import replace
 
-from langchain_memu.domain.config import LayerConfig
-from langchain_memu.retrieve.hooks import by_own_ranker
+from langchain_memu.graphs import Steps, UsageTracker
 from langchain_memu.retrieve.model_ranker import candidate_count, rank_with_model
-from langchain_memu.retrieve.rerank import reranked
-from langchain_memu.retrieve.rounds import merged, should_go_on
-from langchain_memu.retrieve.search import Sizes, search
-from langchain_memu.retrieve.stage import Outcome, Run
+from langchain_memu.retrieve.rerank import apply_ranker, apply_reranker
+from langchain_memu.retrieve.state import Outcome, R, Retrieval
 from langchain_memu.retrieve.sufficiency import CONFIDENT
-from langchain_memu.runtime import Steps
-
-Layer = Literal["categories", "items", "resources"]
+from langchain_memu.runtime import Runtime
 
 
-def category_recall(run: Run) -> Steps[Outcome]:
-    """Find the topics that the query is about."""
-    return (yield from _recall(run, "categories", run.request.config.category))
+def category_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
+    """Select the topics that the query is about."""
+    if not (config := run.config.category).enabled:
+        return "disabled", run
+    select = run.search.categories
+    found, how = yield from _select(runtime, run, usage, "categories", select, config.top_k)
+    return f"{len(found)} by {how}", run.with_found(categories=found)
 
 
-def item_recall(run: Run) -> Steps[Outcome]:
-    """Find the messages, passages and facts that answer it."""
-    return (yield from _recall(run, "items", run.request.config.item))
+def item_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
+    """Select the messages, passages and facts that answer it, and let the user's hooks reorder."""
+    if not (config := run.config.item).enabled:
+        return "disabled", run
+    has_hook = runtime.reranker or runtime.ranker
+    count = max(config.top_k, config.rerank_top_k) if has_hook else config.top_k
+    found, how = run.search.items(count), "rag"
+    is_unsure = run.method == "hybrid" and run.search.confidence < CONFIDENT
+    if found and (run.method == "llm" or is_unsure):
+        topics = [category.name for category in run.merge_rounds().categories]
+        candidates = run.search.items(candidate_count(run), also_from=topics)
+        ranked = yield from rank_with_model(runtime, run, usage, "items", candidates, config.top_k)
+        found, how = (found, how) if ranked is None else (ranked, "llm")
+    if runtime.reranker and how == "rag":
+        found = apply_reranker(runtime.reranker, run, usage, found)
+        how = "rag and reranker"
+    if runtime.ranker:
+        found, how = apply_ranker(runtime.ranker, run, usage, found), f"{how} and own ranker"
+    found = found[: config.top_k]
+    return f"{len(found)} by {how}", replace(run.with_found(items=found), searched_items=True)
 
 
-def resource_recall(run: Run) -> Steps[Outcome]:
-    """Find the sources that bear on it, and decide whether another round follows."""
-    decision, update = yield from _recall(run, "resources", run.request.config.resource)
-    again = should_go_on(run, found_new=update.get("found_new", run.state["found_new"]))
-    return decision, update | {"again": again}
+def resource_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
+    """Select the sources that bear on it."""
+    if not (config := run.config.resource).enabled:
+        return "disabled", run
+    select = run.search.resources
+    found, how = yield from _select(runtime, run, usage, "resources", select, config.top_k)
+    return f"{len(found)} by {how}", run.with_found(resources=found)
 
 
-def _recall(run: Run, layer: Layer, config: LayerConfig) -> Steps[Outcome]:
-    if not config.enabled:
-        return "disabled", {}
-    state = run.state
-    found = state["found"] or search(run, _sizes(run))
-    results, how = found[layer], "rag"
-    is_unsure = layer == "items" and found["confidence"] < CONFIDENT
-    if results and (state["method"] == "llm" or (state["method"] == "hybrid" and is_unsure)):
-        topics = [category["name"] for category in state["categories"]]
-        candidates = search(run, Sizes(**{layer: candidate_count(run)}), topics)[layer]
-        ranked = yield from rank_with_model(run, layer, candidates, config.top_k)
+def _select(
+    runtime: Runtime,
+    run: Retrieval,
+    usage: UsageTracker,
+    layer: str,
+    best: Callable[[int], list[R]],
+    top_k: int,
+) -> Steps[tuple[list[R], str]]:
+    """Return a layer's best records, and the method that chose them."""
+    if run.method == "llm" and (candidates := best(candidate_count(run))):
+        ranked = yield from rank_with_model(runtime, run, usage, layer, candidates, top_k)
         if ranked is not None:
-            results, how = ranked, "llm"
-    if layer == "items" and how == "rag" and run.runtime.reranker:
-        results, how = reranked(run, results), "rag and reranker"
-    if layer == "items" and run.runtime.ranker:
-        results, how = by_own_ranker(run, results)[: config.top_k], f"{how} and own ranker"
-    together = merged(state[layer], results)
-    return f"{len(results)} by {how}", {
-        layer: together,
-        "found": found,
-        "found_new": state["found_new"] or len(together) > len(state[layer]),
-    }
-
-
-def _sizes(run: Run) -> Sizes:
-    config = run.request.config
-    layers = (config.category, config.item, config.resource)
-    sizes = Sizes(*(layer.top_k if layer.enabled else 0 for layer in layers))
-    if (run.runtime.reranker or run.runtime.ranker) and sizes.items:
-        return sizes._replace(items=max(sizes.items, config.item.rerank_top_k))
-    return sizes
+            return ranked, "llm"
+    return best(top_k), "rag"

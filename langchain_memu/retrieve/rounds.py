@@ -1,46 +1,38 @@
 """Going round again on a follow-up query, and bringing the rounds together."""
 
 import re
+from dataclasses import replace
 
+from langchain_memu.graphs import UsageTracker
 from langchain_memu.ranking.terms import normalise
-from langchain_memu.retrieve.stage import Outcome, Run
-from langchain_memu.store.index.view import Result
+from langchain_memu.retrieve.state import Outcome, Retrieval, Round
+from langchain_memu.runtime import Runtime
 
 
-def should_go_on(run: Run, *, found_new: bool) -> bool:
-    """Tell whether there is a new follow-up, a round left, and reason to hope for more."""
-    state = run.state
-    follow_up = state["next_step_query"]
-    if follow_up is None or not found_new or state["round"] >= run.request.config.max_rounds:
+def needs_another_round(run: Retrieval) -> bool:
+    """Tell whether a round is left, the last found something new, and the follow-up is new too."""
+    if run.next_step_query is None or len(run.rounds) >= run.config.max_rounds:
         return False
-    return _words(follow_up) not in map(_words, state["searched"])
+    *earlier, last = map(_ids, run.rounds)
+    is_repeat = _words(run.next_step_query) in (_words(one.search.query) for one in run.rounds)
+    return bool(last.difference(*earlier)) and not is_repeat
 
 
-def next_step(run: Run) -> Outcome:
+def next_step(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Outcome:
     """Start a round on the follow-up query."""
-    state = run.state
-    return f"search for: {state['next_step_query']}", {
-        "round": state["round"] + 1,
-        "searched": [*state["searched"], state["next_step_query"]],
-        "next_step_query": None,
-        "found": None,
-        "found_new": False,
-    }
+    assert run.next_step_query is not None
+    return f"search for: {run.next_step_query}", run.with_round(runtime, run.next_step_query)
 
 
-def build_response(run: Run) -> Outcome:
-    """Close the trace with what is returned."""
-    state = run.state
-    counts = (len(state["categories"]), len(state["items"]), len(state["resources"]))
-    return "categories: {}, items: {}, resources: {}".format(*counts), {}
+def build_response(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Outcome:
+    """Merge the rounds into the result."""
+    result = run.merge_rounds()
+    counts = (len(result.categories), len(result.items), len(result.resources))
+    return "categories: {}, items: {}, resources: {}".format(*counts), replace(run, result=result)
 
 
-def merged(earlier: list[Result], later: list[Result]) -> list[Result]:
-    """Join two rounds, best first. A record found in both keeps its higher score."""
-    unique: dict[str, Result] = {}
-    for result in sorted([*earlier, *later], key=lambda result: -result["score"]):
-        unique.setdefault(result["id"], result)
-    return list(unique.values())
+def _ids(found: Round) -> set[str]:
+    return {result.id for result in (*found.categories, *found.items, *found.resources)}
 
 
 def _words(query: str) -> list[str]:

@@ -1,18 +1,20 @@
-"""The first stage: is memory needed, and what should be searched for?"""
+"""The first node: is memory needed, and what should be searched for?"""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from langchain_memu.domain import limits
-from langchain_memu.domain.errors import InputError
-from langchain_memu.domain.messages import Message, parse_messages
+from langchain_memu.domain.messages import Message
+from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.graphs import Steps, UsageTracker
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.ranking.terms import normalise, terms
-from langchain_memu.retrieve.stage import Outcome, Run
-from langchain_memu.runtime import Steps
+from langchain_memu.retrieve.state import Outcome, Retrieval
+from langchain_memu.runtime import Runtime
 
 _PLEASANTRY = re.compile(
     r"((hi|hello|hey|howdy|good (morning|afternoon|evening|night)|(good)?bye)( there| again)?"
@@ -31,7 +33,6 @@ _BARE_QUESTION = re.compile(
 )
 _FOLLOW_UP_TOKENS = 15
 _BORROWED_TOKENS = {"user": 40, "assistant": 20}
-_TURNS_SHOWN = 8
 _TURN_TOKENS = 300
 
 
@@ -43,58 +44,32 @@ class Routing(BaseModel):
     kind: Annotated[str, Field(max_length=20)] | None = None
 
 
-def route_intention(run: Run) -> Steps[Outcome]:
-    """Decide whether to search, make the query standalone, and settle the method."""
-    config = run.request.config
-    *earlier, last = _turns(run)
-    needed, query, reasoning = True, last.text, False
+def route_intention(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
+    """Decide whether to search, for which standalone query, and by which method."""
+    request, config = run.request, run.config
+    needed, query, reasoning = True, request.query, False
     if config.route_intention:
-        if routing := (yield from _ask_model(run, earlier, last)):
+        query = _standalone(request.earlier, request.query)
+        if runtime.chat and (routing := (yield from _ask_model(runtime, request, usage))):
             needed, reasoning = routing.needs_retrieval, routing.kind == "reasoning"
-            query = (routing.rewritten_query or "").strip() or _standalone(earlier, last)
+            query = (routing.rewritten_query or "").strip() or query
         else:
-            needed, query = not _is_pleasantry(last.text), _standalone(earlier, last)
-    method = config.method if run.runtime.chat else "rag"
+            needed = not _is_pleasantry(request.query)
+    if not needed:
+        return "no memory needed", replace(run, needs_retrieval=False)
+    method = config.method if runtime.chat else "rag"
     if method == "auto":
         method = "llm" if reasoning else "rag"
-    return f"retrieve by {method}" if needed else "no memory needed", {
-        "needs_retrieval": needed,
-        "original_query": last.text,
-        "rewritten_query": query if needed else last.text,
-        "next_step_query": None,
-        "categories": [],
-        "items": [],
-        "resources": [],
-        "method": method,
-        "round": 1,
-        "searched": [query],
-        "found": None,
-        "found_new": False,
-    }
+    return f"retrieve by {method}", replace(run.with_round(runtime, query), method=method)
 
 
-def _turns(run: Run) -> list[Message]:
-    """Return the conversation up to its last user turn."""
-    turns = parse_messages(run.state.get("queries"), run.runtime.zone)
-    while turns and turns[-1].role != "user":
-        turns.pop()
-    if not turns:
-        raise InputError("There is nothing to search for. Pass text, or a user message with text.")
-    limits.enforce(
-        "characters in the query", len(turns[-1].text), limits.QUERY_CHARS, "Shorten it."
-    )
-    return turns[-_TURNS_SHOWN:]
-
-
-def _ask_model(run: Run, earlier: list[Message], last: Message) -> Steps[Routing | None]:
-    if run.runtime.chat is None:
-        return None
-    data = {
-        "earlier_turns": [{"role": t.role, "text": clip(t.text, _TURN_TOKENS)} for t in earlier],
-        "last_turn": clip(last.text, 3 * _TURN_TOKENS),
-    }
-    ask = ModelCall("route", run.runtime.prompts.route, data, Routing)
-    return (yield from run.usage.ask(ask, "The query was routed by rule."))
+def _ask_model(
+    runtime: Runtime, request: RetrieveRequest, usage: UsageTracker
+) -> Steps[Routing | None]:
+    earlier = [{"role": t.role, "text": clip(t.text, _TURN_TOKENS)} for t in request.earlier]
+    data = {"earlier_turns": earlier, "last_turn": clip(request.query, 3 * _TURN_TOKENS)}
+    call = ModelCall("route", runtime.prompts.route, data, Routing)
+    return (yield from usage.ask(call, "The query was routed by rule."))
 
 
 def _is_pleasantry(text: str) -> bool:
@@ -105,15 +80,15 @@ def _is_pleasantry(text: str) -> bool:
     return 0 < at == len(words)
 
 
-def _standalone(earlier: list[Message], last: Message) -> str:
-    """Put before a follow-up the turns that it leans on, back to one that stands alone."""
-    parts, leaning = [last.text], _is_follow_up(last.text)
+def _standalone(earlier: Sequence[Message], last: str) -> str:
+    """Prefix a follow-up with the turns that it depends on, back to one that stands alone."""
+    parts, depends = [last], _is_follow_up(last)
     for turn in reversed(earlier):
-        if not leaning:
+        if not depends:
             break
         if turn.role == "user" or len(parts) == 1:
             parts.insert(0, clip(turn.text, _BORROWED_TOKENS[turn.role]))
-        leaning = turn.role != "user" or _is_follow_up(turn.text)
+        depends = turn.role != "user" or _is_follow_up(turn.text)
     return " ".join(parts)
 
 

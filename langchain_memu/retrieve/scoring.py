@@ -12,8 +12,8 @@ from langchain_memu.ranking.corpus import Scores
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.evidence import Evidence, gather
 from langchain_memu.ranking.relevance import Relevance, relevance
-from langchain_memu.ranking.selection import best
-from langchain_memu.store.index.view import View
+from langchain_memu.ranking.signals import best
+from langchain_memu.store import View
 
 _DAY_SECONDS = 86_400
 # An outdated message stays findable, below the fact that replaced it.
@@ -29,6 +29,11 @@ class Scored:
     scores: Scores
     relevance: Relevance
     ranking: str
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1: how well the best rows match the query."""
+        return self.relevance.confidence
 
     def explain(self, row: int) -> dict[str, float]:
         """Return parts that add up to a row's score."""
@@ -50,6 +55,9 @@ def score(
     config: ItemConfig,
 ) -> Scored:
     """Score every row against a query."""
+    if not view.visible.any():
+        zeros = np.zeros(len(view.corpus), np.float32)
+        return Scored(zeros, Relevance(zeros, 0.0, {}, 1.0), config.ranking)
     query, cosines, evidence = read_evidence(view, text, vector, calibration, now)
     ranked = relevance(view.corpus, view.visible, query, evidence)
     scores = ranked.scores
@@ -79,8 +87,8 @@ def _with_facts_first(view: View, scores: Scores) -> Scores:
     """
     changed = np.where(view.outdated, np.minimum(scores, _OUTDATED_SHARE * scores), scores)
     for row in best(scores, view.visible, _LEADING_MESSAGES):
-        told = view.index.facts.find("source", view.corpus.item(row).id)
-        current = [r for r in view.rows_of(map(view.timeline.current, told)) if view.visible[r]]
+        facts = view.index.facts.find("source", view.corpus.item(row).id)
+        current = [r for r in view.rows_of(map(view.timeline.current, facts)) if view.visible[r]]
         if current:
             fact = max(current, key=lambda r: scores[r])
             if view.outdated[row] or scores[fact] >= _CLOSE_SHARE * scores[row]:
@@ -94,6 +102,6 @@ def _salience(view: View, scores: Scores, now: datetime, half_life: float) -> Sc
     for item_id, version in view.timeline.versions.items():
         row = view.index.rows[item_id]
         repeats[row] = version.count
-        last_said[row] = max(telling.said_at for telling in version.mentions).timestamp()
+        last_said[row] = max(mention.said_at for mention in version.mentions).timestamp()
     age = ((now.timestamp() - last_said) / _DAY_SECONDS).astype(np.float32)
     return signals.salience(scores, repeats, age, half_life)

@@ -1,71 +1,120 @@
-"""One look at the index: the best categories, items and resources for a query."""
+"""One round's search: its query is embedded and scored once, and each layer is read off that."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from langchain_memu.ranking.corpus import Scores
-from langchain_memu.ranking.selection import best
-from langchain_memu.retrieve.scoring import score
-from langchain_memu.retrieve.stage import Run
-from langchain_memu.retrieve.state import Found
-from langchain_memu.store.index.view import Result, View, viewing
+from langchain_memu.domain.requests import RetrieveRequest
+from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
+from langchain_memu.ranking.corpus import Mask, Scores
+from langchain_memu.ranking.signals import best
+from langchain_memu.retrieve.scoring import Scored, score
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import Index, View
 
-# Categories and resources are scored by their best item among this many.
-_LEADING_ITEMS = 200
-
-
-class Sizes(NamedTuple):
-    """How many records of each layer to return."""
-
-    categories: int = 0
-    items: int = 0
-    resources: int = 0
+# Items are deduplicated, and resources found, among at least this many of the best rows.
+_LEADING_ROWS = 200
 
 
-def search(run: Run, sizes: Sizes, members_of: Sequence[str] = ()) -> Found:
-    """Rank the scope's items, and its categories and resources by the items that they hold.
-
-    With `members_of`, every third item is the next best of those categories.
-    """
-    store, request, config = run.runtime.store, run.request, run.request.config
-    vector, calibration = store.embedder.query(run.query), store.embedder.calibration
-    now = request.as_of or run.runtime.now().astimezone(run.runtime.zone)
-    index = store.cached_index(request.scope) or store.index_near(vector[None], request.scope)
-    with viewing(index, request.scope, request.as_of) as view:
-        if not view.visible.any():
-            return Found(categories=[], items=[], resources=[], confidence=0.0)
-        scored = score(view, run.query, vector, calibration, now, config.item)
-        scores, floor = scored.scores, -np.inf if config.min_score is None else config.min_score
-        eligible = view.visible & (scores >= floor)
-        shown = rows = best(scores, eligible, max(_LEADING_ITEMS, 2 * sizes.items)).tolist()
-        if members_of:
-            members = best(scores, eligible & view.in_categories(members_of), len(rows))
-            shown = _interleaved(rows, members.tolist())
-        return Found(
-            categories=_categories(view, scores, floor, sizes.categories),
-            items=[
-                view.item(row)
-                | {"score": float(scores[row])}
-                | ({"signals": scored.explain(row)} if config.explain else {})
-                for row in islice(_distinct(view, shown), sizes.items)
-            ],
-            resources=_resources(view, scores, rows, sizes.resources),
-            confidence=scored.relevance.confidence,
-        )
+class _Snapshot(NamedTuple):
+    view: View
+    scored: Scored
+    eligible: Mask
+    """The visible rows that reach `min_score`."""
 
 
-def _distinct(view: View, rows: list[int]) -> Iterator[int]:
-    """Skip a fact whose source ranks higher, and a source whose fact does."""
-    said: set[str] = set()
+class Search:
+    """Scores every item in the scope on first use. Categories and resources rank by their items."""
+
+    __slots__ = ("_floor", "_request", "_runtime", "_snapshot", "_source", "query")
+
+    def __init__(self, runtime: Runtime, request: RetrieveRequest, query: str) -> None:
+        self.query = query
+        self._runtime, self._request = runtime, request
+        min_score = request.options.config.min_score
+        self._floor = -np.inf if min_score is None else min_score
+        self._source: tuple[Scores, Index] | None = None
+        self._snapshot: _Snapshot | None = None
+
+    def __repr__(self) -> str:
+        return f"Search({self.query!r})"
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1: how well the best items match the query."""
+        with self._scored() as (_, scored, _):
+            return scored.confidence
+
+    def categories(self, count: int) -> list[CategoryResult]:
+        """Return the categories with the best items."""
+        with self._scored() as (view, scored, _):
+            tops = {
+                name: float(scored.scores[rows].max()) for name, rows in view.category_rows.items()
+            }
+            names = sorted(tops, key=lambda name: -tops[name])[:count]
+            return [view.category(n).with_score(tops[n]) for n in names if tops[n] >= self._floor]
+
+    def items(self, count: int, also_from: Sequence[str] = ()) -> list[ItemResult]:
+        """Return the best items. With `also_from`, every third is the best of those categories."""
+        explain = self._request.options.config.explain
+        with self._scored() as (view, scored, eligible):
+            rows = best(scored.scores, eligible, max(_LEADING_ROWS, 2 * count)).tolist()
+            if also_from and rows:
+                members = best(scored.scores, eligible & view.in_categories(also_from), len(rows))
+                rows = _interleaved(rows, members.tolist())
+            return [
+                replace(
+                    view.item(row),
+                    score=float(scored.scores[row]),
+                    signals=scored.explain(row) if explain else None,
+                )
+                for row in islice(_without_restatements(view, rows), count)
+            ]
+
+    def resources(self, count: int) -> list[ResourceResult]:
+        """Return the resources with the best items, each with an excerpt around its best one."""
+        leading_rows = max(_LEADING_ROWS, 2 * self._request.options.config.item.top_k)
+        with self._scored() as (view, scored, eligible):
+            first: dict[str, int] = {}
+            for row in best(scored.scores, eligible, leading_rows).tolist():
+                if len(first) == count:
+                    break
+                first.setdefault(view.corpus.item(row).resource_id, row)
+            return [view.resource(r).with_score(float(scored.scores[r])) for r in first.values()]
+
+    @contextmanager
+    def _scored(self) -> Iterator[_Snapshot]:
+        """Lock the index and give its scores, which only a write since the last node renews."""
+        runtime, scope, options = self._runtime, self._request.scope, self._request.options
+        embedder = runtime.store.embedder
+        if self._source is None:
+            vector, store = embedder.query(self.query), runtime.store
+            index = store.cached_index(scope) or store.index_near(vector[None], scope)
+            self._source = vector, index
+        (vector, index), calibration = self._source, embedder.calibration
+        with index.lock:
+            if self._snapshot is None or not self._snapshot.view.is_current:
+                view = View(index, scope, options.as_of)
+                now = options.as_of or runtime.now().astimezone(runtime.zone)
+                scored = score(view, self.query, vector, calibration, now, options.config.item)
+                eligible = view.visible & (scored.scores >= self._floor)
+                self._snapshot = _Snapshot(view, scored, eligible)
+            yield self._snapshot
+
+
+def _without_restatements(view: View, rows: list[int]) -> Iterator[int]:
+    """Skip a fact whose source message ranks higher, and a message whose fact does."""
+    shown: set[str] = set()
     covered: set[str] = set()
     for row in rows:
         item = view.corpus.item(row)
-        sources = {source for telling in view.mentions(row) for source in telling.sources}
-        if item.id not in covered and said.isdisjoint(sources):
-            said.add(item.id)
+        sources = {source for mention in view.mentions(row) for source in mention.sources}
+        if item.id not in covered and shown.isdisjoint(sources):
+            shown.add(item.id)
             covered |= sources
             yield row
 
@@ -78,20 +127,3 @@ def _interleaved(rows: list[int], others: list[int]) -> list[int]:
         if place % 2:
             mixed[next((member for member in members if member not in mixed), row)] = None
     return list(mixed)
-
-
-def _categories(view: View, scores: Scores, floor: float, count: int) -> list[Result]:
-    if not count:
-        return []
-    tops = {name: float(scores[rows].max()) for name, rows in view.category_rows.items()}
-    names = sorted(tops, key=lambda name: -tops[name])[:count]
-    return [view.category(name) | {"score": tops[name]} for name in names if tops[name] >= floor]
-
-
-def _resources(view: View, scores: Scores, rows: list[int], count: int) -> list[Result]:
-    leading: dict[str, int] = {}
-    for row in rows:
-        if len(leading) == count:
-            break
-        leading.setdefault(view.corpus.item(row).resource_id, row)
-    return [view.resource(row) | {"score": float(scores[row])} for row in leading.values()]

@@ -1,96 +1,113 @@
-"""What flows through the retrieve graph. All of it is plain JSON types."""
+"""What flows through the retrieve graph, and the wrapper that makes a function one of its nodes."""
 
-import operator
-import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import date, datetime, timedelta, tzinfo
-from typing import Annotated, Any, NotRequired, TypedDict
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, TypeVar
 
-from langchain_memu.domain.config import RetrieveConfig
-from langchain_memu.domain.errors import ConfigError
-from langchain_memu.domain.scope import Filter
-from langchain_memu.domain.times import parse_time
+from langgraph.channels import UntrackedValue
+from typing_extensions import TypedDict
+
+from langchain_memu.domain.config import Method, RetrieveConfig
+from langchain_memu.domain.requests import RetrieveRequest
+from langchain_memu.domain.results import Layers, Result, RetrieveResult, TraceStep
+from langchain_memu.graphs import Steps, Update, UsageTracker
+from langchain_memu.retrieve.search import Search
 from langchain_memu.runtime import Runtime
-from langchain_memu.store.index.view import Result
 
-_DAY = re.compile(r"\s*\d{4}\D\d\d?\D\d\d?\D?\s*")
-
-
-class Input(TypedDict):
-    """The arguments of `retrieve`."""
-
-    queries: Any
-    where: Any
-    retrieve_options: NotRequired[dict[str, Any]]
+R = TypeVar("R", bound=Result)
 
 
-class Output(TypedDict):
-    """The result of `retrieve`."""
+@dataclass(frozen=True, kw_only=True)
+class Round(Layers):
+    """One query, and what the recall nodes have selected for it so far."""
 
-    needs_retrieval: bool
-    original_query: str
-    rewritten_query: str
-    next_step_query: str | None
-    categories: list[Result]
-    items: list[Result]
-    resources: list[Result]
-    trace: Annotated[list[dict[str, Any]], operator.add]
-    warnings: Annotated[list[str], operator.add]
-
-
-class Found(TypedDict):
-    """What one search found in each layer, best first."""
-
-    categories: list[Result]
-    items: list[Result]
-    resources: list[Result]
-    confidence: float
-
-
-class State(Input, Output):
-    """The input, the output so far, and what the stages tell each other."""
-
-    method: str
-    round: int
-    searched: list[str]
-    """The query of each round. The last is the current one."""
-    found: Found | None
-    """This round's search. All layers are read in one look at the index, so they agree."""
-    found_new: bool
-    enough: bool
-    again: bool
+    search: Search
 
 
 @dataclass(frozen=True)
-class Request:
-    """The checked form of a run's scope and options."""
+class Retrieval:
+    """The state of one run. Each node returns a changed copy."""
 
-    scope: Filter
-    config: RetrieveConfig
-    as_of: datetime | None
+    request: RetrieveRequest
+    needs_retrieval: bool = True
+    method: Method = "rag"
+    rounds: tuple[Round, ...] = ()
+    searched_items: bool = False
+    enough: bool = False
+    next_step_query: str | None = None
+    trace: tuple[TraceStep, ...] = ()
+    warnings: tuple[str, ...] = ()
+    result: RetrieveResult | None = None
 
-    @classmethod
-    def of(cls, runtime: Runtime, state: Input) -> "Request":
-        """Check the input of a run."""
-        scope = runtime.scopes.for_reading(state.get("where"))
-        if not isinstance(given := state.get("retrieve_options") or {}, Mapping):
-            raise ConfigError('retrieve_options must be a dict, as in {"method": "rag"}.')
-        options = dict(given)
-        as_of = options.pop("as_of", None)
-        config = runtime.retrieve_config.overridden(options)
-        check_method(config, has_model=runtime.chat is not None)
-        return cls(scope, config, None if as_of is None else _until(as_of, runtime.zone))
+    @property
+    def config(self) -> RetrieveConfig:
+        """The settings of this run."""
+        return self.request.options.config
+
+    @property
+    def search(self) -> Search:
+        """The current round's search."""
+        return self.rounds[-1].search
+
+    @property
+    def response(self) -> RetrieveResult:
+        """The result, or what it would be if the run ended now, with the trace so far."""
+        return replace(self.result or self.merge_rounds(), trace=self.trace, warnings=self.warnings)
+
+    def with_round(self, runtime: Runtime, query: str) -> "Retrieval":
+        """Begin a round on `query`."""
+        started = Round(search=Search(runtime, self.request, query))
+        return replace(self, rounds=(*self.rounds, started), next_step_query=None)
+
+    def with_found(self, **layer: Any) -> "Retrieval":
+        """Record what the current round found in a layer."""
+        return replace(self, rounds=(*self.rounds[:-1], replace(self.rounds[-1], **layer)))
+
+    def merge_rounds(self) -> RetrieveResult:
+        """Join the rounds' records, best first. One found twice keeps its higher score."""
+        return RetrieveResult(
+            needs_retrieval=self.needs_retrieval,
+            original_query=self.request.query,
+            rewritten_query=self.rounds[0].search.query if self.rounds else self.request.query,
+            next_step_query=self.next_step_query,
+            categories=_best_first(c for one in self.rounds for c in one.categories),
+            items=_best_first(item for one in self.rounds for item in one.items),
+            resources=_best_first(r for one in self.rounds for r in one.resources),
+            searched_items=self.searched_items,
+        )
 
 
-def _until(as_of: object, zone: tzinfo) -> datetime:
-    """Read `as_of`, where a date with no time means the end of that day."""
-    moment = parse_time(as_of, zone, "as_of")
-    is_day = type(as_of) is date or (isinstance(as_of, str) and bool(_DAY.fullmatch(as_of)))
-    return moment + timedelta(days=1, microseconds=-1) if is_day else moment
+def _best_first(results: Iterable[R]) -> list[R]:
+    unique: dict[str, R] = {}
+    for result in sorted(results, key=lambda result: -(result.score or 0)):
+        unique.setdefault(result.id, result)
+    return list(unique.values())
 
 
-def check_method(config: RetrieveConfig, *, has_model: bool) -> None:
-    """Raise `ConfigError` if the method needs a chat model and there is none."""
-    if config.method == "llm" and not has_model:
-        raise ConfigError('method="llm" needs a chat model. Pass llm=..., or use method="rag".')
+class State(TypedDict):
+    """The graph's one channel. It refers to an index, so no checkpoint may hold it."""
+
+    retrieval: Annotated[Retrieval, UntrackedValue]
+
+
+Outcome = tuple[str, Retrieval]
+"""What a node decided, in words for the trace, and the state after it."""
+NodeFunction = Callable[[Runtime, Retrieval, UsageTracker], Outcome | Steps[Outcome]]
+
+
+def run_traced(runtime: Runtime, node: NodeFunction, state: State) -> Steps[Update]:
+    """Run a node, and add its time, model calls, decision and warnings to the state."""
+    started, usage = time.perf_counter(), UsageTracker()
+    outcome = node(runtime, state["retrieval"], usage)
+    decision, after = outcome if isinstance(outcome, tuple) else (yield from outcome)
+    step = TraceStep(
+        name=node.__name__,
+        round=max(len(after.rounds), 1),
+        milliseconds=round(1000 * (time.perf_counter() - started), 3),
+        model_calls=usage.calls,
+        tokens=usage.tokens,
+        decision=decision,
+    )
+    warnings = (*after.warnings, *usage.warnings)
+    return {"retrieval": replace(after, trace=(*after.trace, step), warnings=warnings)}

@@ -7,7 +7,7 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from langchain_memu import __version__
-from langchain_memu.integrations.scoping import check_service
+from langchain_memu.engine import engine_of
 from langchain_memu.server import failures
 from langchain_memu.server.guard import PREFIX, Guard, check_token
 from langchain_memu.server.memory_routes import memory_routes
@@ -36,7 +36,7 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
         app = FastAPI()
         app.mount("/memu", create_app(service, token=os.environ["MEMU_TOKEN"]))
     """
-    runtime = check_service(service)._runtime
+    runtime = engine_of(service).runtime
     check_token(token)
     # The usual docs page runs scripts from a CDN, which could then call the API.
     app = FastAPIOffline(
@@ -52,9 +52,9 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
     app.add_middleware(Guard, token=token)
     # This only describes the token in OpenAPI. The guard checks it before the body is read.
     security = [] if token is None else [Depends(HTTPBearer(auto_error=False))]
-    turns = OwnerWriteQueue(runtime.scopes)
+    writes = OwnerWriteQueue(runtime.scopes)
     for routes in (pair_routes, memory_routes):
-        app.include_router(routes(service, turns), prefix=PREFIX, dependencies=security)
+        app.include_router(routes(service, writes), prefix=PREFIX, dependencies=security)
 
     @app.get("/health")
     def health() -> dict[Literal["status"], Literal["ok"]]:

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse
 
 from langchain_memu.domain.errors import InputError, MemuError, ModelError, ScopeError, StoreError
 from langchain_memu.domain.text import clip, well_formed
-from langchain_memu.runtime import report
+from langchain_memu.runtime import log_warnings
 from langchain_memu.smart_filter.repository import UnknownPairError
 
 _PROBLEMS_SHOWN = 5
@@ -27,7 +27,7 @@ def problem(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 def without_causes(result: dict[str, Any]) -> dict[str, Any]:
     """Log a result's warnings, and cut from them what a failed model said of itself."""
-    report(result["warnings"])
+    log_warnings(result["warnings"])
     return result | {"warnings": [_CAUSE.sub("", warning) for warning in result["warnings"]]}
 
 

@@ -4,44 +4,44 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from langchain_memu.dicts import Context, Memorized, context_dict
 from langchain_memu.domain.errors import ConfigError, InputError
-from langchain_memu.retrieve.state import Request
+from langchain_memu.engine import engine_of
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.failures import without_causes
 from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
 
 
-def memory_routes(service: MemoryService, turns: OwnerWriteQueue) -> APIRouter:
+def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
     """Return the routes that mirror the service's methods."""
-    router, scoped = APIRouter(tags=["memory"]), bodies.Scoped(service._runtime.scopes)
+    engine = engine_of(service)
+    router, scoped = APIRouter(tags=["memory"]), bodies.Scoped(engine.scopes)
     layers = {
         "items": service.list_items,
         "categories": service.list_categories,
         "resources": service.list_resources,
     }
 
-    @router.post("/memorize", response_model=replies.Memorized)
+    @router.post("/memorize", response_model=Memorized)
     @scoped
     async def memorize(body: bodies.Memorize) -> Any:
         """Store messages or a document's text. Repeating a call never stores anything twice."""
-        result = await turns.run(body.user, lambda: service.memorize_sync(**body.model_dump()))
+        result = await writes.run(body.user, lambda: service.memorize_sync(**body.model_dump()))
         return without_causes(result)
 
-    @router.post("/retrieve", response_model=replies.Context)
+    @router.post("/retrieve", response_model=Context)
     @scoped
     def retrieve(body: bodies.Retrieve) -> Any:
         """Recall what bears on the last user turn of `queries`."""
         options = body.model_dump(exclude_unset=True, exclude={"queries", "where"})
+        scope = engine.scopes.for_reading(body.where)
         try:
-            Request.of(
-                service._runtime,
-                {"queries": body.queries, "where": body.where, "retrieve_options": options},
-            )
+            request = engine.parse_retrieve(scope, body.queries, options)
         except ConfigError as error:
             # Here it is the client's mistake. Later in the call, it would be the server's.
             raise InputError(str(error)) from error
-        return without_causes(service.retrieve_sync(body.queries, body.where, **options))
+        return without_causes(context_dict(engine.recall(request).run()))
 
     @router.post("/list", response_model=replies.Listed)
     @scoped
@@ -55,7 +55,7 @@ def memory_routes(service: MemoryService, turns: OwnerWriteQueue) -> APIRouter:
         """Remove some items, resources or pairs, or everything in a scope."""
         ids = body.ids if "ids" in body.model_fields_set else None
         return {
-            "removed": await turns.run(body.where, lambda: service.forget_sync(body.where, ids))
+            "removed": await writes.run(body.where, lambda: service.forget_sync(body.where, ids))
         }
 
     return router

@@ -4,6 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from langchain_memu.engine import engine_of
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
@@ -11,10 +12,10 @@ from langchain_memu.smart_filter.access import named_scope
 from langchain_memu.smart_filter.manager import SmartMemoryManager
 
 
-def pair_routes(service: MemoryService, turns: OwnerWriteQueue) -> APIRouter:
+def pair_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
     """Return the routes under `/conversations`."""
     router = APIRouter(prefix="/conversations", tags=["smart filter"])
-    manager, rules = SmartMemoryManager(service), service._runtime.scopes
+    manager, rules = SmartMemoryManager(service), engine_of(service).scopes
     scoped = bodies.Scoped(rules)
 
     @router.post("", status_code=201, response_model=replies.Added)
@@ -28,7 +29,7 @@ def pair_routes(service: MemoryService, turns: OwnerWriteQueue) -> APIRouter:
     async def review(memory_id: str, body: bodies.Review) -> Any:
         """Score, correct or share a pair."""
         where = named_scope(rules, body.user_id, None, body.scope)
-        return await turns.run(where, lambda: manager.review_sync(memory_id, **body.model_dump()))
+        return await writes.run(where, lambda: manager.review_sync(memory_id, **body.model_dump()))
 
     @router.post("/smart-filter", response_model=replies.Memories)
     @scoped

@@ -4,8 +4,6 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
-Results = list[dict[str, Any]]
-
 
 class Reply(BaseModel):
     """Base of the responses, which pass on every key that the Python call returns."""
@@ -66,31 +64,8 @@ class Memories(Reply):
 class Listed(Reply):
     """One page of a list, and the length of the whole."""
 
-    results: Results
+    results: list[dict[str, Any]]
     total: int
-
-
-class Memorized(Reply):
-    """What a call stored."""
-
-    resource: dict[str, Any] | None
-    items: Results
-    categories: Results
-    warnings: list[str]
-
-
-class Context(Reply):
-    """What was recalled, best first."""
-
-    needs_retrieval: bool
-    original_query: str
-    rewritten_query: str
-    next_step_query: str | None
-    categories: Results
-    items: Results
-    resources: Results
-    trace: Results
-    warnings: list[str]
 
 
 class Removed(Reply):

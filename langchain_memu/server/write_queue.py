@@ -1,4 +1,4 @@
-"""Making one user's writes wait their turn without holding a thread."""
+"""Queueing one user's writes without holding a thread for each."""
 
 import asyncio
 from collections.abc import Callable

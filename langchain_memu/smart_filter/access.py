@@ -46,9 +46,9 @@ class Reader:
     user_field: str
 
     @classmethod
-    def of(cls, rules: ScopeRules, where: object) -> "Reader":
-        """Check a `where`."""
-        return cls(rules.for_reading(where), user_field(rules))
+    def of(cls, rules: ScopeRules, scope: Filter) -> "Reader":
+        """Return the reader with a checked scope."""
+        return cls(scope, user_field(rules))
 
     def may_see_shared(self, scope: Scope) -> bool:
         """Tell whether a shared pair may be seen.

@@ -8,8 +8,7 @@ from uuid import UUID
 
 from langchain_core.retrievers import BaseRetriever
 
-from langchain_memu.domain.errors import ScopeError
-from langchain_memu.domain.scope import ALL_SCOPES, AllScopes, Where
+from langchain_memu.domain.scope import AllScopes, Where
 from langchain_memu.domain.times import Moment, parse_time
 from langchain_memu.engine import engine_of
 from langchain_memu.service import MemoryService
@@ -93,9 +92,8 @@ class SmartMemoryManager:
             scope: Further scope fields.
         """
         rules = self._runtime.scopes
-        if (where := named_scope(rules, user_id, None, scope)) is ALL_SCOPES:
-            raise ScopeError("ALL_SCOPES only reads. Pass the user_id of whoever asked.")
-        reader = Reader.of(rules, where)
+        where = named_scope(rules, user_id, None, scope)
+        reader = Reader.of(rules, rules.for_changing(where, "the user_id of whoever asked"))
         given = {"quality_score": quality_score, "corrected_response": corrected_response}
         review = PairReview.parse(given | {"share": share})
         pair = repository.add_review(self._runtime.store, reader.own, memory_id, review)
@@ -151,7 +149,8 @@ class SmartMemoryManager:
             "include_unverified": include_unverified,
             "min_similarity": min_similarity,
         }
-        return ranking.find(self._runtime, where, Search.parse(given))
+        search = Search.parse(given)
+        return ranking.find(self._runtime, self._runtime.scopes.for_reading(where), search)
 
     add_conversation = in_thread(add_conversation_sync)
     review = in_thread(review_sync)
@@ -170,7 +169,7 @@ class SmartMemoryManager:
         `ALL_SCOPES` as the user gives a reviewer the queue of every user.
         """
         rules = self._runtime.scopes
-        reader = Reader.of(rules, named_scope(rules, user_id, agent_name, scope))
+        reader = Reader.of(rules, rules.for_reading(named_scope(rules, user_id, agent_name, scope)))
         pairs = repository.owned(self._runtime.store, reader.own)
         return [reader.describe_own(p) for p in pairs if not pending or p.quality_score is None]
 

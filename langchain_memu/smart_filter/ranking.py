@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.records import Pair
+from langchain_memu.domain.scope import Filter
 from langchain_memu.runtime import Runtime
 from langchain_memu.smart_filter import repository
 from langchain_memu.smart_filter.access import Reader
@@ -23,9 +24,9 @@ Numbers = NDArray[np.float64]
 _DAY_SECONDS = 86_400
 
 
-def find(runtime: Runtime, where: object, search: Search) -> list[Result]:
+def find(runtime: Runtime, scope: Filter, search: Search) -> list[Result]:
     """Return the best pairs that a scope may see. Of equal scores, the newer comes first."""
-    reader, store, now = Reader.of(runtime.scopes, where), runtime.store, runtime.now()
+    reader, store, now = Reader.of(runtime.scopes, scope), runtime.store, runtime.now()
     best: dict[str, tuple[tuple[float, float, str], Result]] = {}
     for found in repository.matches(store, reader, store.embedder.query(search.query)):
         for pair, result in _best_of(_eligible(found, search), search, reader, now):

@@ -1,21 +1,15 @@
 """Reviewed pairs as a LangChain retriever."""
 
-import asyncio
 from typing import Any
 
-from langchain_core.callbacks import (
-    AsyncCallbackManagerForRetrieverRun,
-    CallbackManagerForRetrieverRun,
-)
 from langchain_core.documents import Document
 from langchain_core.runnables import RunnableConfig
 
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import parse_messages
 from langchain_memu.engine import engine_of
-from langchain_memu.integrations.retriever import ScopedRetriever
-from langchain_memu.integrations.scoping import run_scope
-from langchain_memu.service import MemoryService
+from langchain_memu.retriever import ScopedRetriever, Service
 from langchain_memu.smart_filter import ranking
 from langchain_memu.smart_filter.options import Search
 
@@ -23,7 +17,7 @@ from langchain_memu.smart_filter.options import Search
 class PairRetriever(ScopedRetriever):
     """Returns each pair as a question and its answer, with its result as metadata."""
 
-    service: MemoryService
+    service: Service
     where: Any
     options: dict[str, Any]
 
@@ -32,36 +26,28 @@ class PairRetriever(ScopedRetriever):
         super().model_post_init(context)
         self._search("?", {})
 
-    def _get_relevant_documents(
-        self, query: str, *, run_manager: CallbackManagerForRetrieverRun, **kwargs: Any
-    ) -> list[Document]:
-        return self._documents(query, **kwargs)
-
-    async def _aget_relevant_documents(
-        self, query: str, *, run_manager: AsyncCallbackManagerForRetrieverRun, **kwargs: Any
-    ) -> list[Document]:
-        return await asyncio.to_thread(self._documents, query, **kwargs)
-
-    def _documents(
+    def _prepare(
         self,
         query: object,
+        run_manager: object,
         call_config: RunnableConfig | None = None,
         verbose: bool = False,
         **given: Any,
-    ) -> list[Document]:
+    ) -> PreparedCall[list[Document]]:
         runtime = engine_of(self.service).runtime
-        where = run_scope(self.service, self.where, call_config)
+        scope = engine_of(self.service).run_scope(self.where, call_config)
         asked = [turn.text for turn in parse_messages(query, runtime.zone) if turn.role == "user"]
         if not asked:
             raise InputError("The query has no user text. Pass the question that is being asked.")
-        return [
+        documents = [
             Document(
                 f"Question: {result['query']}\nAnswer: {result['response']}",
                 id=result["memory_id"],
                 metadata=result | {"score": result["composite_score"]},
             )
-            for result in ranking.find(runtime, where.read, self._search(asked[-1], given))
+            for result in ranking.find(runtime, scope.read, self._search(asked[-1], given))
         ]
+        return PreparedCall.returning(documents)
 
     def _search(self, query: str, given: dict[str, Any]) -> Search:
         options: dict[str, Any] = {}

@@ -15,9 +15,9 @@ from langchain_memu.domain.messages import (
     plain_keys,
     wrapped_messages,
 )
+from langchain_memu.domain.requests import Source
 from langchain_memu.sources.chatgpt import current_branch
 from langchain_memu.sources.json_files import json_values, place_of
-from langchain_memu.sources.source import Source
 
 _LocatedEntry = tuple[Any, str]
 """A JSON value, and the file and line that an error about it names."""

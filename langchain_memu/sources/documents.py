@@ -8,8 +8,8 @@ from langchain_core.documents import Document
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import Message
+from langchain_memu.domain.requests import Source
 from langchain_memu.domain.text import count_tokens, well_formed
-from langchain_memu.sources.source import Source
 
 _PASSAGE_TOKENS = 200
 # Best first: before a heading, then after a paragraph, a sentence, a line, a clause and a word.

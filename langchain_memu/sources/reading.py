@@ -16,11 +16,11 @@ from langchain_memu.domain import limits
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import parse_messages
 from langchain_memu.domain.records import Modality
+from langchain_memu.domain.requests import Source
 from langchain_memu.domain.text import well_formed
 from langchain_memu.sources.chats import read_chats
 from langchain_memu.sources.documents import passages, read_documents
 from langchain_memu.sources.files import decode_text, read_bytes
-from langchain_memu.sources.source import Source
 from langchain_memu.sources.transcripts import read_transcript
 
 _URL = re.compile(r"\s*([a-z][a-z0-9+.-]+:/|data:)", re.IGNORECASE)

@@ -5,7 +5,7 @@ import pytest
 from langchain_core.runnables import RunnableLambda
 
 from langchain_memu import ConfigError, InputError, deep_retrieve
-from langchain_memu.testing import ScriptedChatModel
+from langchain_memu.testing import HashingEmbeddings, ScriptedChatModel
 from tests.support import ANA, stages, tasks, texts
 
 NOTES = ["I keep bees on the roof", "My sister lives in Oslo", "I row every morning"]
@@ -210,3 +210,42 @@ def test_a_query_needs_user_text(service, queries):
 def test_an_unknown_option_is_refused(service):
     with pytest.raises(ConfigError, match="top_k"):
         service.retrieve_sync("bees", ANA, top_k=3)
+
+
+@pytest.mark.parametrize("method", ["rag", "llm", "hybrid", "auto"])
+def test_a_round_embeds_its_query_once(scripted, monkeypatch, method):
+    service, _ = scripted(
+        route={"needs_retrieval": True, "kind": "reasoning"},
+        rank={"results": [1]},
+        sufficiency=missing("sister"),
+    )
+    embedded, embed = [], HashingEmbeddings.embed_query
+    service.retrieve_sync("warm up", ANA)
+    monkeypatch.setattr(
+        HashingEmbeddings,
+        "embed_query",
+        lambda self, text: embedded.append(text) or embed(self, text),
+    )
+    service.retrieve_sync("hives", ANA, method=method, max_rounds=2)
+    assert embedded == ["hives", "sister"]
+
+
+def test_what_is_forgotten_between_two_nodes_is_not_recalled(scripted):
+    def forget_bees(_):
+        service.forget_sync(
+            ANA, [i["id"] for i in service.list_items(ANA) if "bees" in i["summary"]]
+        )
+        return missing()
+
+    service, _ = scripted(sufficiency=forget_bees)
+    context = service.retrieve_sync("bees", ANA)
+    assert sorted(texts(context)) == sorted(NOTES[1:])
+    assert "bees" not in str(context["resources"])
+
+
+@pytest.mark.parametrize("mode", ["updates", "values"])
+def test_the_public_graph_streams_plain_json(stocked, mode):
+    given = {"queries": "bees", "where": ANA}
+    events = list(stocked.graph.stream(given, stream_mode=mode))
+    assert json.loads(json.dumps(events)) == events
+    assert NOTES[0] in str(events[-1])

@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -10,14 +10,15 @@ from uuid import uuid4
 
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.limits import check_count
+from langchain_memu.domain.results import RetrieveResult
+from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.domain.times import parse_time
 from langchain_memu.engine import engine_of
 from langchain_memu.evaluation.datasets.samples import Session, Turn
 from langchain_memu.evaluation.memories.base import MOST_TOKENS, BufferedMemory
-from langchain_memu.retrieve.context import format_context
-from langchain_memu.retrieve.state import check_method
-from langchain_memu.runtime import report
+from langchain_memu.retrieve.block import format_block
+from langchain_memu.runtime import log_warnings, with_warnings_logged
 from langchain_memu.service import MemoryService
 
 
@@ -48,10 +49,11 @@ class ServiceMemory(BufferedMemory):
         self.service = MemoryService() if service is None else service
         if not isinstance(self.service, MemoryService):
             raise ConfigError(f"ServiceMemory takes a MemoryService, not {type(service).__name__}.")
-        self._runtime = runtime = engine_of(self.service).runtime
+        self._engine = engine_of(self.service)
+        self._runtime = runtime = self._engine.runtime
         config = runtime.retrieve_config.overridden(options)
         self._config = config if k is None else config.overridden({"item": {"top_k": k}})
-        check_method(self._config, has_model=runtime.chat is not None)
+        self._engine.parse_options(self._config.model_dump())
         if max_tokens is not None:
             check_count("max_tokens", max_tokens, 1, MOST_TOKENS)
         self._max_tokens = max_tokens
@@ -65,18 +67,15 @@ class ServiceMemory(BufferedMemory):
         runtime = self._runtime
         parts = (self._config, runtime.memorize_config, runtime.prompts)
         hooks = {"ranker": runtime.ranker, "judge": runtime.judge}
+        reranker = runtime.reranker and runtime.reranker.given
         settings = digest(
             [json.loads(part.model_dump_json()) for part in parts],
             self._max_tokens,
             runtime.store.embedder.name,
             runtime.chat and runtime.chat.name,
-            [type(runtime.reranker).__name__, str(getattr(runtime.reranker, "model", ""))],
+            [type(reranker).__name__, str(getattr(reranker, "model", ""))],
             # Left out when unset, so that results saved without them stay valid.
-            *(
-                [role, _identify(function)]
-                for role, function in hooks.items()
-                if function is not None
-            ),
+            *([role, _identify(hook.given)] for role, hook in hooks.items() if hook),
         )
         return f"{super()._default_name()}({self._config.method}, {settings[:8]})"
 
@@ -89,12 +88,12 @@ class ServiceMemory(BufferedMemory):
 
     def retrieve(self, query: str) -> str:
         """Return what the service recalls, as `format_context` prints it."""
-        return format_context(self._recall(query, {}), self._max_tokens)
+        return format_block(self._recall(query, {}), self._max_tokens)
 
     def search(self, query: str, k: int) -> Sequence[Sequence[str]]:
         """Return the `message_ids` of each of the best `k` items."""
-        context = self._recall(query, {"item": {"top_k": k}, "category": {"stop_early": False}})
-        return [item["message_ids"] for item in context["items"]]
+        found = self._recall(query, {"item": {"top_k": k}, "category": {"stop_early": False}})
+        return [item.message_ids for item in found.items]
 
     def reset(self) -> None:
         """Forget what was ingested, and move to a new scope."""
@@ -123,20 +122,17 @@ class ServiceMemory(BufferedMemory):
         # Ids are unique only within a sample, so a later one must not pass for an edit.
         conversation = digest(session.id, self._samples) if self._samples else session.id
         if messages:
-            stored = self.service.memorize_sync(
-                messages, user=self._scope, conversation_id=conversation, at=session.date
-            )
-            report(stored["warnings"])
+            request = self._engine.parse_memorize(self._scope, messages, conversation, session.date)
+            log_warnings(self._engine.memorize(request).run().warnings)
 
-    def _recall(self, query: str, overrides: Mapping[str, Any]) -> dict[str, Any]:
+    def _recall(self, query: str, overrides: Mapping[str, Any]) -> RetrieveResult:
         self._flush()
-        options = self._config.overridden(overrides).model_dump()
-        context = self.service.retrieve_sync(query, self._scope, as_of=self._now, **options)
-        report(context["warnings"])
-        return context
+        options = self._config.overridden(overrides).model_dump() | {"as_of": self._now}
+        request = self._engine.parse_retrieve(Filter.exactly(self._scope), query, options)
+        return with_warnings_logged(self._engine.recall(request).run())
 
 
-def _identify(function: Callable[..., object]) -> list[object]:
+def _identify(function: object) -> list[object]:
     """Describe a function by its name and source, which are the same in the next process."""
     if isinstance(function, partial):
         return [_identify(function.func), repr(function.args), repr(function.keywords)]

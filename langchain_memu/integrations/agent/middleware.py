@@ -4,22 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 from langgraph.channels import UntrackedValue
 from langgraph.types import Command
 
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.scope import Where
 from langchain_memu.integrations.agent.background import SaveQueue
-from langchain_memu.integrations.forgetting import moment, skips_turn
-from langchain_memu.integrations.repeats import storable_replies
-from langchain_memu.integrations.turn_memory import (
-    MAX_TOKENS,
-    PreparedCall,
-    TurnMemory,
-    check_count,
-)
-from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, Said, Turn, said_in
+from langchain_memu.integrations.forgetting import sequence_number, skips_turn, storable_replies
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, TurnMemory
+from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, ThreadTurn
 from langchain_memu.service import MemoryService
 
 try:
@@ -37,13 +33,15 @@ except ImportError as error:
         'MemuMiddleware needs LangChain\'s agents. Run: pip install "langchain-memu[agents]"'
     ) from error
 
-_KEY = "memu_recall"
-_RUN = "memu_run"
+_RECALL_KEY = "memu_recall"
+_RUN_KEY = "memu_run"
 
 
 class _Recall(TypedDict):
+    """What was recalled for the turn, kept for its later model calls."""
+
     text: str
-    asked: list[Said]
+    asked: list[BaseMessage]
     """Kept, because another middleware may summarise it out of the thread before the reply."""
     forgets: int
     started: int
@@ -96,10 +94,10 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> None:
         if not isinstance(save, bool) and save != "background":
             raise ConfigError(f'save must be True, False or "background", not {save!r:.40}.')
-        self._door = TurnMemory(service, where, max_tokens, options)
+        self._memory = TurnMemory(service, where, max_tokens, options)
         self._save = save
         self._queue = SaveQueue(check_count("max_pending", max_pending, least=1))
-        service._runtime.pending.add(self._queue)
+        self._memory.engine.runtime.pending.add(self._queue)
 
     def flush(self, timeout: float | None = None) -> None:
         """Wait for the background saves. Closing the service and exiting wait for them too.
@@ -116,18 +114,20 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
         """Note which messages this run added. One that added none goes on with the last turn."""
-        users = [m.id for m in Turn.ending(state["messages"]).messages if m.type == "human"]
+        users = [m.id for m in ThreadTurn.last_of(state["messages"]).messages if m.type == "human"]
         before = state.get("memu_run", _Run(after=None, last=None))["last"]
         if not users or users[-1] == before:
             return None
-        return {_RUN: _Run(after=before, last=users[-1])}
+        return {_RUN_KEY: _Run(after=before, last=users[-1])}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         """Call the model with what is recalled."""
-        recall = self._recalling(request.state).run()
-        return _keeping(recall, request, handler(_with_text(request, recall["text"])))
+        recall = self._prepare_recall(request.state).run()
+        return _with_recall_in_state(
+            recall, request, handler(_with_system_text(request, recall["text"]))
+        )
 
     async def awrap_model_call(
         self,
@@ -135,8 +135,10 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         """Call the model with what is recalled."""
-        recall = await self._recalling(request.state).arun()
-        return _keeping(recall, request, await handler(_with_text(request, recall["text"])))
+        recall = await self._prepare_recall(request.state).arun()
+        return _with_recall_in_state(
+            recall, request, await handler(_with_system_text(request, recall["text"]))
+        )
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
         """Let the memory tools see the turns still being saved, or those could not be forgotten."""
@@ -153,14 +155,14 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
     def after_agent(self, state: _State, runtime: object) -> None:
         """Store the turn."""
         if self._save == "background":
-            self._queue.put(self._saving(state).run)
+            self._queue.put(self._prepare_save(state).run)
         elif self._save:
-            self._saving(state).run()
+            self._prepare_save(state).run()
 
     async def aafter_agent(self, state: _State, runtime: object) -> None:
         """Store the turn."""
         if self._save is True:
-            await self._saving(state).arun()
+            await self._prepare_save(state).arun()
         elif self._save:
             await asyncio.to_thread(self.after_agent, state, runtime)
 
@@ -168,42 +170,39 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         is_ours = request.tool_call["name"] in (SEARCH_TOOL, FORGET_TOOL)
         return is_ours and self._save == "background"
 
-    def _recalling(self, state: Mapping[str, Any]) -> PreparedCall[_Recall]:
-        door, turn = self._door, _turn(state)
-        scope, known = door.scope(None), state.get(_KEY)
+    def _prepare_recall(self, state: Mapping[str, Any]) -> PreparedCall[_Recall]:
+        memory, turn = self._memory, _current_turn(state)
+        scope, known = memory.scope(None), state.get(_RECALL_KEY)
         if self._save:
             # A scope that cannot be written to should fail before the model is paid.
-            door.save(scope, [])
+            memory.engine.scopes.for_writing(scope.write)
         asked = _asked(turn, known)
-        if known and known["asked"] == asked and known["forgets"] >= turn.forgets:
-            return door.recall(scope, [], [], lambda _: known)
-        started = known["started"] if known else moment()
-        return door.recall(
-            scope,
-            said_in(turn.earlier),
-            asked,
-            lambda context: _Recall(
-                text=door.text(context), asked=asked, forgets=turn.forgets, started=started
-            ),
+        if known and known["asked"] == asked and known["forgets"] >= turn.forget_count:
+            return PreparedCall.returning(known)
+        started = known["started"] if known else sequence_number()
+        return memory.recall(scope, turn.earlier, asked).then(
+            lambda found: _Recall(
+                text=memory.format(found), asked=asked, forgets=turn.forget_count, started=started
+            )
         )
 
-    def _saving(self, state: Mapping[str, Any]) -> PreparedCall[None]:
-        door, turn = self._door, _turn(state)
-        scope, known = door.scope(None), state.get(_KEY)
-        if turn.forgets or (known and skips_turn(door.service, scope, known["started"])):
-            return door.save(scope, [])
-        return door.save(scope, _asked(turn, known) + storable_replies(turn))
+    def _prepare_save(self, state: Mapping[str, Any]) -> PreparedCall[None]:
+        memory, turn = self._memory, _current_turn(state)
+        scope, known = memory.scope(None), state.get(_RECALL_KEY)
+        if turn.forget_count or (known and skips_turn(memory.engine, scope, known["started"])):
+            return memory.save(scope, [])
+        return memory.save(scope, _asked(turn, known) + storable_replies(turn))
 
 
-def _turn(state: Mapping[str, Any]) -> Turn:
-    return Turn.ending(state["messages"]).after(state.get(_RUN, {}).get("after"))
+def _current_turn(state: Mapping[str, Any]) -> ThreadTurn:
+    return ThreadTurn.last_of(state["messages"]).after(state.get(_RUN_KEY, {}).get("after"))
 
 
-def _asked(turn: Turn, known: _Recall | None) -> list[Said]:
+def _asked(turn: ThreadTurn, known: _Recall | None) -> list[BaseMessage]:
     return turn.asked or (known["asked"] if known else [])
 
 
-def _with_text(request: ModelRequest[Any], text: str) -> ModelRequest[Any]:
+def _with_system_text(request: ModelRequest[Any], text: str) -> ModelRequest[Any]:
     if not text:
         return request
     system = request.system_message or SystemMessage("")
@@ -216,9 +215,9 @@ def _with_text(request: ModelRequest[Any], text: str) -> ModelRequest[Any]:
     return request.override(system_message=system.model_copy(update={"content": content}))
 
 
-def _keeping(
+def _with_recall_in_state(
     recall: _Recall, request: ModelRequest[Any], response: ModelResponse[Any]
 ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-    if recall is request.state.get(_KEY):
+    if recall is request.state.get(_RECALL_KEY):
         return response
-    return ExtendedModelResponse(response, Command(update={_KEY: recall}))
+    return ExtendedModelResponse(response, Command(update={_RECALL_KEY: recall}))

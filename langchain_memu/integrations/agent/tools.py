@@ -1,6 +1,5 @@
 """Memory as tools that a model calls."""
 
-import asyncio
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any
@@ -10,12 +9,16 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from pydantic import BaseModel, Field
 
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import InputError, ScopeError
+from langchain_memu.domain.requests import ForgetRequest, parse_ids
+from langchain_memu.domain.results import RetrieveResult
 from langchain_memu.domain.scope import Where
 from langchain_memu.integrations.forgetting import note_forgetting
-from langchain_memu.integrations.turn_memory import PreparedCall, TurnMemory
+from langchain_memu.integrations.turn_memory import TurnMemory
 from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL
-from langchain_memu.retrieve.context import plain_line
+from langchain_memu.retrieve.block import ITEMS_HEADING, Line, format_sections, plain_line
+from langchain_memu.runtime import log_warnings, with_warnings_logged
 from langchain_memu.service import MemoryService
 
 # The model has already decided to search, and needs items, since only they have ids to forget.
@@ -62,64 +65,53 @@ def create_memory_tools(
         agent = create_agent(model, tools=create_memory_tools(service))
         agent.invoke({"messages": "Forget my address."}, {"configurable": {"user_id": "u1"}})
     """
-    door = TurnMemory(service, where, max_tokens, options)
+    memory = TurnMemory(service, where, max_tokens, options)
+    engine, given = memory.engine, dict(options or {})
 
-    def listing(context: dict[str, Any]) -> str:
-        lines = [{"name": item["id"], "summary": plain_line(item)} for item in context["items"]]
-        return door.text({"items": lines}) or "Nothing was found."
+    def listing(found: RetrieveResult) -> tuple[str, dict[str, str]]:
+        """Return the text for the model, and by id the text of each item that it shows."""
+        lines = [Line(item.id, plain_line(item)) for item in found.items]
+        text = format_sections({ITEMS_HEADING: lines}, max_tokens) or "Nothing was found."
+        return text, {item.id: item.summary for item in found.items if item.id in text}
 
-    def search(config: RunnableConfig, query: str, limit: int = 10) -> PreparedCall[str]:
-        item = {**door.options.get("item", {}), "enabled": True, "top_k": limit}
-        given = {"queries": query, "where": door.scope(config).read, "item": item}
-        return PreparedCall(service, "retrieve", _ITEMS_ONLY | door.options | given, listing)
+    def search(config: RunnableConfig, query: str, limit: int = 10) -> PreparedCall[Any]:
+        item = {**given.get("item", {}), "enabled": True, "top_k": limit}
+        scope = memory.scope(config).read
+        request = engine.parse_retrieve(scope, query, _ITEMS_ONLY | given | {"item": item})
+        return engine.recall(request).then(with_warnings_logged).then(listing)
 
     def save(config: RunnableConfig, content: str) -> PreparedCall[str]:
         if not content.strip():
             raise InputError("There is nothing to save. Pass the statement as content.")
+        user = engine.scopes.for_writing(memory.scope(config).write)
         # A passage, since these are the model's words and not a message of the user's.
-        given = {"messages": [Document(content)], "user": door.scope(config).write}
-        return PreparedCall(service, "memorize", given, lambda _: "Saved.")
+        call = engine.memorize(engine.parse_memorize(user, [Document(content)]))
+        return call.then(lambda stored: log_warnings(stored.warnings)).then(lambda _: "Saved.")
 
-    def forget(ids: list[str], config: RunnableConfig) -> str:
-        scope = door.scope(config)
-        owner = service._runtime.scopes.owner
-        if not isinstance(scope.read, Mapping) or owner not in scope.read:
+    def forget(config: RunnableConfig, ids: list[str]) -> PreparedCall[str]:
+        scope, owner = memory.scope(config), engine.scopes.owner
+        if not isinstance(scope.write, Mapping) or owner not in scope.write:
             raise ScopeError(
                 f"{FORGET_TOOL} needs one {owner}, since ALL_SCOPES and {owner}__in only read. "
                 'Set it in where, config["configurable"] or the runtime context.'
             )
-        note_forgetting(service, scope, removed=False)
-        if removed := service.forget_sync(scope.read, ids):
-            note_forgetting(service, scope, removed=True)
-            return f"Forgotten. Records removed: {removed}. Do not repeat what they said."
-        raise ToolException(f"No memory has those ids. Get them from {SEARCH_TOOL}.")
-
-    async def aforget(ids: list[str], config: RunnableConfig) -> str:
-        return await asyncio.to_thread(forget, ids, config)
+        note_forgetting(engine, scope, removed=False)
+        if not (removed := engine.forget(ForgetRequest(scope.read, parse_ids(ids)))):
+            raise ToolException(f"No memory has those ids. Get them from {SEARCH_TOOL}.")
+        note_forgetting(engine, scope, removed=True)
+        return PreparedCall.returning(
+            f"Forgotten. Records removed: {removed}. Do not repeat what they said."
+        )
 
     return [
-        _tool(SEARCH_TOOL, _Search, *_both_ways(search)),
-        _tool("save_memory", _Save, *_both_ways(save)),
-        _tool(FORGET_TOOL, _Forget, forget, aforget),
+        _tool(SEARCH_TOOL, _Search, search, response_format="content_and_artifact"),
+        _tool("save_memory", _Save, save),
+        _tool(FORGET_TOOL, _Forget, forget),
     ]
 
 
-def _both_ways(
-    prepare: Callable[..., PreparedCall[str]],
-) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    def run(*args: Any, config: RunnableConfig, **arguments: Any) -> str:
-        with _told_to_the_model():
-            return prepare(config, *args, **arguments).run()
-
-    async def arun(*args: Any, config: RunnableConfig, **arguments: Any) -> str:
-        with _told_to_the_model():
-            return await prepare(config, *args, **arguments).arun()
-
-    return run, arun
-
-
 @contextmanager
-def _told_to_the_model() -> Iterator[None]:
+def _as_tool_errors() -> Iterator[None]:
     """Hand the model's own mistakes back to it. A missing scope is the developer's, and raises."""
     try:
         yield
@@ -128,8 +120,16 @@ def _told_to_the_model() -> Iterator[None]:
 
 
 def _tool(
-    name: str, schema: type[BaseModel], run: Callable[..., Any], arun: Callable[..., Any]
+    name: str, schema: type[BaseModel], prepare: Callable[..., PreparedCall[Any]], **fields: Any
 ) -> BaseTool:
+    def run(*args: Any, config: RunnableConfig, **arguments: Any) -> Any:
+        with _as_tool_errors():
+            return prepare(config, *args, **arguments).run()
+
+    async def arun(*args: Any, config: RunnableConfig, **arguments: Any) -> Any:
+        with _as_tool_errors():
+            return await PreparedCall.deferred(lambda: prepare(config, *args, **arguments)).arun()
+
     return StructuredTool(
         name=name,
         description=schema.__doc__ or "",
@@ -137,4 +137,5 @@ def _tool(
         func=run,
         coroutine=arun,
         handle_tool_error=True,
+        **fields,
     )

@@ -1,14 +1,12 @@
-"""Which conversation a memory object is in for each of its users, and how that one ends."""
+"""Which conversation a memory object is in for each user and thread, and its last messages."""
 
 import uuid
 from dataclasses import replace
 
 from langchain_memu.domain.records import Item
-from langchain_memu.domain.scope import Filter, Scope
+from langchain_memu.domain.scope import RunScope, Scope
 from langchain_memu.domain.text import digest
-from langchain_memu.integrations.scoping import RunScope
-from langchain_memu.runtime import Runtime
-from langchain_memu.sources.source import Source
+from langchain_memu.engine import Engine
 
 
 class Conversations:
@@ -17,14 +15,14 @@ class Conversations:
     The current one is the last that the store has, so other processes find it too.
     """
 
-    def __init__(self, runtime: Runtime, default_thread: str | None) -> None:
-        self._runtime = runtime
+    def __init__(self, engine: Engine, default_thread: str | None) -> None:
+        self._engine = engine
         self._default_thread = default_thread or uuid.uuid4().hex
         self._restarted: dict[str, int] = {}
 
     def key(self, scope: RunScope) -> str:
         """Return what tells one user's thread from all others."""
-        return digest(self._writer(scope), scope.thread_id or self._default_thread)
+        return digest(self._write_scope(scope), scope.thread_id or self._default_thread)
 
     def current(self, scope: RunScope) -> RunScope:
         """Return the scope with its current conversation in place of its thread."""
@@ -53,11 +51,8 @@ class Conversations:
         return f"{thread[:40]}#{number}-{digest(thread.strip())[:16]}" if number else thread
 
     def _tail(self, scope: RunScope, number: int, count: int) -> list[Item | None]:
-        writer = self._writer(scope)
-        resource = Source([], conversation_id=self._name(scope, number).strip()).resource(writer)
-        index = self._runtime.store.index(Filter.exactly(writer), [resource.id])
-        with index.lock:
-            return [index.item(mark.id) for mark in index.tail(resource.id, count)]
+        name = self._name(scope, number).strip()
+        return self._engine.last_messages(self._write_scope(scope), name, count)
 
-    def _writer(self, scope: RunScope) -> Scope:
-        return self._runtime.scopes.for_writing(scope.write)
+    def _write_scope(self, scope: RunScope) -> Scope:
+        return self._engine.scopes.for_writing(scope.write)

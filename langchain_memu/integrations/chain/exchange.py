@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.text import digest
-from langchain_memu.integrations.turns import Said, Turn, as_messages
+from langchain_memu.integrations.turns import ThreadTurn, as_messages
 
 _USUAL = {
     "input_key": ("input", "question", "query", "messages"),
@@ -17,11 +17,11 @@ _USUAL = {
 }
 
 
-def turn_of(inputs: object, key: str | None, others: Collection[str]) -> Turn:
+def turn_of(inputs: object, key: str | None, others: Collection[str]) -> ThreadTurn:
     """Return the user's turn. `others` are keys that never hold it."""
     if isinstance(inputs, Mapping):
         inputs = inputs[_key(inputs, "input_key", key, others)]
-    return Turn.ending([] if inputs is None else inputs)
+    return ThreadTurn.last_of([] if inputs is None else inputs)
 
 
 def reply_of(
@@ -33,22 +33,22 @@ def reply_of(
     if isinstance(outputs, BaseMessage):
         return [outputs]
     if isinstance(outputs, list) and all(isinstance(one, BaseMessage) for one in outputs):
-        return Turn.ending(as_messages(outputs)).messages
+        return ThreadTurn.last_of(as_messages(outputs)).messages
     if outputs is None or isinstance(outputs, str):
         return [AIMessage(outputs or "")]
     return [AIMessage(json.dumps(to_jsonable_python(outputs, fallback=str), ensure_ascii=False))]
 
 
-def with_ids(asked: list[Said], replies: list[Said]) -> list[Said]:
+def with_ids(asked: list[BaseMessage], replies: list[BaseMessage]) -> list[BaseMessage]:
     """Return an exchange with ids under which it is new, unless the caller's ids say otherwise.
 
     Without ids, the same words said again would pass for a resend. A reply's own id is not
     enough, since a cached model gives one id many times.
     """
-    asked = [message | {"id": message["id"] or uuid4().hex} for message in asked]
-    question = asked[-1]["id"] if asked else uuid4().hex
+    asked = [message.model_copy(update={"id": message.id or uuid4().hex}) for message in asked]
+    question = asked[-1].id if asked else uuid4().hex
     return asked + [
-        reply | {"id": digest(question, number, reply["content"])}
+        reply.model_copy(update={"id": digest(question, number, reply.text)})
         for number, reply in enumerate(replies)
     ]
 

@@ -1,10 +1,7 @@
 """Putting a `MemuMemory` around a runnable."""
 
-from __future__ import annotations
-
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, get_origin
+from typing import Any, get_origin
 
 from langchain_core.prompt_values import PromptValue
 from langchain_core.runnables import (
@@ -17,34 +14,32 @@ from langchain_core.runnables import (
 from langchain_core.runnables.base import coerce_to_runnable
 from langgraph.pregel import Pregel
 
+from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.integrations.chain import shapes
-from langchain_memu.integrations.forgetting import moment
-from langchain_memu.integrations.turn_memory import PreparedCall
+from langchain_memu.integrations.chain.history import ChainHistory
+from langchain_memu.integrations.forgetting import sequence_number
 from langchain_memu.integrations.turns import as_messages
 
-if TYPE_CHECKING:
-    from langchain_memu.integrations.chain.memory import MemuMemory
 
-
-def wrapped(memory: MemuMemory, given: Any) -> Runnable[Any, Any]:
+def wrap_runnable(history: ChainHistory, given: Any) -> Runnable[Any, Any]:
     """Return a runnable that recalls, and then hands over to a chain made for that one turn.
 
     LangChain invokes or streams the chain that a function returns, so all modes come with it.
     """
-    runnable = _checked(given)
+    runnable, keys = _as_chain(given), history.keys
     takes_dict = dict in (runnable.InputType, get_origin(runnable.InputType))
-    shapes.check_slot(runnable, memory.memory_key)
-    needs_list = shapes.has_placeholder(runnable, memory.memory_key)
+    shapes.check_slot(runnable, keys.memory_key)
+    needs_list = shapes.has_placeholder(runnable, keys.memory_key)
     takes_messages = shapes.takes_messages(runnable)
     saver = _saving_last if shapes.streams_whole_values(runnable) else RunnablePassthrough
 
-    def recalling(inputs: Any, config: RunnableConfig) -> PreparedCall[Runnable[Any, Any]]:
-        scope, started = memory._scope(inputs, config), moment()
+    def prepare(inputs: Any, config: RunnableConfig) -> PreparedCall[Runnable[Any, Any]]:
+        scope, started = history.scope(inputs, config), sequence_number()
         if isinstance(inputs, PromptValue):
             inputs = inputs.to_messages()
         if takes_dict and not isinstance(inputs, Mapping):
-            inputs = {memory.input_key or _free_variable(runnable, memory.memory_key): inputs}
+            inputs = {keys.input_key or _free_variable(runnable, keys.memory_key): inputs}
         if isinstance(inputs, str) and not takes_messages:
             raise ConfigError(
                 "This chain's first step takes neither a dict nor messages, so text leaves no "
@@ -54,24 +49,26 @@ def wrapped(memory: MemuMemory, given: Any) -> Runnable[Any, Any]:
         is_dict = isinstance(inputs, Mapping)
 
         def save(output: Any) -> None:
-            memory._storing(scope, inputs, output, started).run()
+            history.save(scope, inputs, output, started).run()
 
         async def asave(output: Any) -> None:
-            await (await asyncio.to_thread(memory._storing, scope, inputs, output, started)).arun()
+            await PreparedCall.deferred(lambda: history.save(scope, inputs, output, started)).arun()
 
-        def chain(loaded: dict[str, Any]) -> Runnable[Any, Any]:
-            full = {**inputs, **loaded} if is_dict else _among(inputs, loaded[memory.memory_key])
+        def chain(loaded: Any) -> Runnable[Any, Any]:
+            full = (
+                {**inputs, keys.memory_key: loaded} if is_dict else _insert_memory(inputs, loaded)
+            )
             fill: Runnable[Any, Any] = RunnableLambda(lambda _: full, name="add_memory")
             return fill | runnable | saver(save, asave, name="save_memory")
 
-        as_list = memory.return_messages or needs_list or not is_dict
-        return memory._recalling(scope, inputs, as_messages=as_list).then(chain)
+        as_list = keys.return_messages or needs_list or not is_dict
+        return history.load(scope, inputs, as_messages=as_list).then(chain)
 
     def run(inputs: Any, config: RunnableConfig) -> Runnable[Any, Any]:
-        return recalling(inputs, config).run()
+        return prepare(inputs, config).run()
 
     async def arun(inputs: Any, config: RunnableConfig) -> Runnable[Any, Any]:
-        return await (await asyncio.to_thread(recalling, inputs, config)).arun()
+        return await PreparedCall.deferred(lambda: prepare(inputs, config)).arun()
 
     return RunnableLambda(run, arun, name="MemuMemory")
 
@@ -96,7 +93,7 @@ def _saving_last(
     return RunnableGenerator(relay, arelay, name=name)
 
 
-def _checked(given: Any) -> Runnable[Any, Any]:
+def _as_chain(given: Any) -> Runnable[Any, Any]:
     if isinstance(given, Pregel):
         # It would drop the memory variable, and its stream is of updates, not parts of a reply.
         raise ConfigError(
@@ -115,7 +112,7 @@ def _free_variable(runnable: Runnable[Any, Any], memory_key: str) -> str:
     return names.pop() if len(names) == 1 else "input"
 
 
-def _among(inputs: object, remembered: list[Any]) -> list[Any]:
+def _insert_memory(inputs: object, remembered: list[Any]) -> list[Any]:
     """Put the memory after the system messages that `inputs` starts with."""
     messages = as_messages(inputs)
     at = next((n for n, message in enumerate(messages) if message.type != "system"), len(messages))

@@ -83,11 +83,11 @@ class Index:
         """Return the item with an id, in any scope."""
         return self.corpus.item(self.rows[item_id]) if item_id in self.rows else None
 
-    def tail(self, resource_id: str, count: int) -> list[Mark]:
-        """Return the last `count` messages of a resource, forgotten ones included."""
+    def tail(self, resource_id: str, count: int, forgotten: dict[str, Mark]) -> list[Mark]:
+        """Return the last `count` messages of a resource, counting its `forgotten` ones."""
         items = (self.corpus.item(row) for _, _, row in self.corpus.thread(resource_id)[-count:])
         marks = {item.id: Mark(item.position, item.id, item.digest) for item in items}
-        return sorted((self.forgotten(resource_id) | marks).values())[-count:]
+        return sorted((forgotten | marks).values())[-count:]
 
     def forgotten(self, resource_id: str) -> dict[str, Mark]:
         """Return the forgotten messages of a resource, by id."""

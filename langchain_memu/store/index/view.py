@@ -4,18 +4,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from langchain_memu.domain.records import Item, Resource, Written
+from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, digest
 from langchain_memu.ranking.corpus import Mask, Rows
-from langchain_memu.ranking.selection import best
+from langchain_memu.ranking.signals import best
 from langchain_memu.store.index.index import Index
-
-Result = dict[str, Any]
 
 SUMMARY_TOKENS = 200
 CAPTION_TOKENS = 50
@@ -26,7 +24,7 @@ _EXCERPT_ITEM_TOKENS = 100
 
 @contextmanager
 def viewing(index: Index, scope: Filter, as_of: datetime | None = None) -> Iterator["View"]:
-    """Hold `index` still and show what `scope` may see of it."""
+    """Lock `index`, and show what `scope` may see of it."""
     with index.lock:
         yield View(index, scope, as_of)
 
@@ -39,7 +37,13 @@ class View:
         self.corpus = index.corpus
         self._scope = scope
         self._as_of = as_of
+        self._size = len(index.corpus), len(index.rows)
         self.timeline = index.facts.timeline(scope, as_of)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether no item was added, changed or removed since. An index never reuses a row."""
+        return self._size == (len(self.corpus), len(self.index.rows))
 
     @cached_property
     def visible(self) -> Mask:
@@ -71,26 +75,24 @@ class View:
         version = self.timeline.versions.get(item.id)
         return version.mentions if version else [item]
 
-    def item(self, row: int) -> Result:
+    def item(self, row: int) -> ItemResult:
         """Describe the item in `row`."""
         item, mentions = self.corpus.item(row), self.mentions(row)
         version = self.timeline.versions.get(item.id)
-        return {
-            "id": item.id,
-            "memory_type": item.memory_type,
-            "summary": item.text,
-            "speaker": item.speaker,
-            "said_at": item.said_at.isoformat(),
-            "happened_at": item.happened_at.isoformat() if item.happened_at else None,
-            "message_ids": list(
-                dict.fromkeys(id_ for told in mentions for id_ in told.message_ids)
-            ),
-            "resource_id": item.resource_id,
-            "categories": list(item.categories),
-            "scope": dict(item.scope),
-            "reinforcement_count": version.count if version else 1,
-            "outdated": bool(version and version.successor) or item.id in self.timeline.outdated,
-        }
+        return ItemResult(
+            id=item.id,
+            memory_type=item.memory_type,
+            summary=item.text,
+            speaker=item.speaker,
+            said_at=item.said_at.isoformat(),
+            happened_at=item.happened_at.isoformat() if item.happened_at else None,
+            message_ids=list(dict.fromkeys(id_ for said in mentions for id_ in said.message_ids)),
+            resource_id=item.resource_id,
+            categories=list(item.categories),
+            scope=dict(item.scope),
+            reinforcement_count=version.count if version else 1,
+            outdated=bool(version and version.successor) or item.id in self.timeline.outdated,
+        )
 
     @cached_property
     def category_rows(self) -> dict[str, Rows]:
@@ -106,7 +108,7 @@ class View:
             mask[self.category_rows[name]] = True
         return mask
 
-    def category(self, name: str) -> Result:
+    def category(self, name: str) -> CategoryResult:
         """Describe a category, by a model's summaries if any is wholly inside the scope."""
         written = [
             summary.written
@@ -115,7 +117,7 @@ class View:
         ]
         texts = [w.text for w in sorted(written, key=lambda w: w.said_at) if self._is_known(w)]
         summary = clip("\n".join(reversed(texts)), 2 * SUMMARY_TOKENS) or self._quotes(name)
-        return {"id": digest("category", name), "name": name, "summary": summary}
+        return CategoryResult(id=digest("category", name), name=name, summary=summary)
 
     def _is_known(self, written: Written) -> bool:
         return self._as_of is None or written.said_at <= self._as_of
@@ -134,7 +136,7 @@ class View:
                 break
         return "\n".join(quotes)
 
-    def resource(self, row: int) -> Result:
+    def resource(self, row: int) -> ResourceResult:
         """Describe the resource of the item in `row`, with an excerpt around that item."""
         corpus, item = self.corpus, self.corpus.item(row)
         resource = self.index.records.get(item.resource_id)
@@ -148,20 +150,20 @@ class View:
             thread = corpus.thread(resource.id)
             first = next((other for _, _, other in thread if self.visible[other]), row)
             caption = self._quote(first, CAPTION_TOKENS)
-        return {
-            "id": resource.id,
-            "modality": resource.modality,
-            "conversation_id": resource.conversation_id,
-            "url": resource.url,
-            "caption": caption,
-            "excerpt": "\n".join(
+        return ResourceResult(
+            id=resource.id,
+            modality=resource.modality,
+            conversation_id=resource.conversation_id,
+            url=resource.url,
+            caption=caption,
+            excerpt="\n".join(
                 self._quote(other, _EXCERPT_ITEM_TOKENS)
                 for other in around
                 if other >= 0 and self.visible[other]
             ),
-            "said_at": item.said_at.isoformat(),
-            "scope": dict(item.scope),
-        }
+            said_at=item.said_at.isoformat(),
+            scope=dict(item.scope),
+        )
 
     def _quote(self, row: int, tokens: int) -> str:
         item = self.corpus.item(row)

@@ -1,0 +1,118 @@
+"""What the engine is asked. A request is checked when it is made, and never again."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
+
+from langchain_memu.domain import limits
+from langchain_memu.domain.config import RetrieveConfig
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.messages import Message
+from langchain_memu.domain.records import Modality, Resource
+from langchain_memu.domain.scope import Filter, Scope
+from langchain_memu.domain.text import digest, well_formed
+from langchain_memu.domain.times import parse_time
+
+CONTEXT_MESSAGES = 7
+"""How many of the messages before a query are kept to give it context."""
+
+_DAY = re.compile(r"\s*\d{4}\D\d\d?\D\d\d?\D?\s*")
+_ID_BYTES = 128
+
+
+@dataclass(frozen=True)
+class RetrieveOptions:
+    """The service's retrieve settings with one caller's changes."""
+
+    config: RetrieveConfig
+    as_of: datetime | None
+
+
+def parse_as_of(given: object, zone: tzinfo) -> datetime:
+    """Read `as_of`, where a date with no time means the end of that day."""
+    moment = parse_time(given, zone, "as_of")
+    is_day = type(given) is date or (isinstance(given, str) and bool(_DAY.fullmatch(given)))
+    return moment + timedelta(days=1, microseconds=-1) if is_day else moment
+
+
+@dataclass(frozen=True)
+class RetrieveRequest:
+    """Whose memory to search, and for what."""
+
+    scope: Filter
+    query: str
+    earlier: Sequence[Message]
+    options: RetrieveOptions
+
+    @classmethod
+    def for_last_turn(
+        cls, scope: Filter, messages: Sequence[Message], options: RetrieveOptions
+    ) -> "RetrieveRequest":
+        """Search for the last user message of a conversation."""
+        at = max((n for n, message in enumerate(messages) if message.role == "user"), default=None)
+        if at is None:
+            raise InputError(
+                "There is nothing to search for. Pass text, or a user message with text."
+            )
+        query = messages[at].text
+        limits.enforce("characters in the query", len(query), limits.QUERY_CHARS, "Shorten it.")
+        return cls(scope, query, messages[max(at - CONTEXT_MESSAGES, 0) : at], options)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A conversation's messages, a document's passages, or an image, ready to be stored."""
+
+    messages: Sequence[Message]
+    modality: Modality = "conversation"
+    conversation_id: str | None = None
+    url: str | None = None
+    image: str | None = None
+    """A `data:` URL. A model's description of it becomes the source's one passage."""
+
+    def resource(self, scope: Scope) -> Resource:
+        """Return the resource that it belongs to: its conversation's, or else one of its own."""
+        content = [
+            (m.digest, m.id, m.created_at and m.created_at.timestamp()) for m in self.messages
+        ]
+        return Resource(
+            id=digest(
+                "resource", scope, self.modality, self.conversation_id or self.image or content
+            ),
+            scope=scope,
+            modality=self.modality,
+            conversation_id=self.conversation_id,
+            url=self.url,
+        )
+
+
+@dataclass(frozen=True)
+class MemorizeRequest:
+    """What to store, and under which scope."""
+
+    scope: Scope
+    sources: Sequence[Source]
+    at: datetime
+    """The time of the messages that have none of their own."""
+    progress: bool = False
+
+
+@dataclass(frozen=True)
+class ForgetRequest:
+    """The records to remove: those with `ids`, or with `None` all that are in the scope."""
+
+    scope: Filter
+    ids: Sequence[str] | None
+
+
+def parse_ids(ids: object) -> list[str]:
+    """Read a list of ids, leaving out text that Chroma would refuse and so no record can have."""
+    listed = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | dict) else [None]
+    if not all(isinstance(one, str) for one in listed):
+        raise InputError('ids must be a list of ids, as in ids=[item["id"]].')
+    return [
+        one
+        for one in listed
+        if one and len(well_formed(one).encode()) <= _ID_BYTES and one.isprintable()
+    ]
