@@ -1,46 +1,29 @@
 """The facade's dicts: made from typed results here, and read back where users pass them in."""
 
-import operator
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any
 
 from langchain_core.documents import Document
-from pydantic import TypeAdapter
-from typing_extensions import TypedDict
 
-from langchain_memu.domain.errors import InputError, validating
-from langchain_memu.domain.results import ItemResult, Layers, MemorizeResult, Result, RetrieveResult
+from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.results import (
+    CategoryResult,
+    ItemResult,
+    Layers,
+    MemorizeResult,
+    ResourceResult,
+    Result,
+    RetrieveResult,
+)
 from langchain_memu.retrieve.block import format_block, plain_line
 
 Dict = dict[str, Any]
 
 _ONLY_IF_SET = ("item_count", "score", "signals", "reason", "superseded_at")
 _LAYER_NAMES = ("categories", "items", "resources")
-_LAYERS = TypeAdapter(Layers)
+_KIND_BY_KEY: dict[str, type[Result]] = {"name": CategoryResult, "excerpt": ResourceResult}
 _USAGE = 'format_context takes the dict from retrieve, or {"items": [...]}'
-
-
-class Context(TypedDict):
-    """What was recalled, best first."""
-
-    needs_retrieval: bool
-    original_query: str
-    rewritten_query: str
-    next_step_query: str | None
-    categories: list[Dict]
-    items: list[Dict]
-    resources: list[Dict]
-    trace: Annotated[list[Dict], operator.add]
-    warnings: Annotated[list[str], operator.add]
-
-
-class Memorized(TypedDict):
-    """What a call stored."""
-
-    resource: Dict | None
-    items: list[Dict]
-    categories: list[Dict]
-    warnings: list[str]
 
 
 class DisplayableDict(dict[str, Any]):
@@ -62,9 +45,9 @@ class DisplayableDict(dict[str, Any]):
 
 def record_dict(result: Result) -> Dict:
     """Return a category, an item or a resource as a dict."""
-    fields = vars(result)
-    always = {name: value for name, value in fields.items() if name not in _ONLY_IF_SET}
-    return always | {name: fields[name] for name in _ONLY_IF_SET if fields.get(name) is not None}
+    values = vars(result)
+    always = {name: value for name, value in values.items() if name not in _ONLY_IF_SET}
+    return always | {name: values[name] for name in _ONLY_IF_SET if values.get(name) is not None}
 
 
 def version_dict(version: ItemResult) -> Dict:
@@ -77,27 +60,22 @@ def layers_dict(layers: Layers) -> dict[str, list[Dict]]:
     return {name: [record_dict(r) for r in getattr(layers, name)] for name in _LAYER_NAMES}
 
 
-def context_dict(result: RetrieveResult) -> Dict:
-    """Return what `retrieve` returns, a `Context`."""
-    return DisplayableDict(
-        needs_retrieval=result.needs_retrieval,
-        original_query=result.original_query,
-        rewritten_query=result.rewritten_query,
-        next_step_query=result.next_step_query,
-        **layers_dict(result),
-        trace=[dict(vars(step)) for step in result.trace],
-        warnings=list(result.warnings),
-    )
+def context_dict(result: RetrieveResult, keys: Iterable[str]) -> Dict:
+    """Return some keys of what `retrieve` returns."""
+    values = {key: getattr(result, key) for key in keys}
+    return {
+        key: [record_dict(record) for record in value] if key in _LAYER_NAMES else value
+        for key, value in values.items()
+    }
 
 
 def memorized_dict(result: MemorizeResult) -> Dict:
-    """Return what `memorize` returns, a `Memorized`."""
-    return DisplayableDict(
-        resource=result.resource and record_dict(result.resource),
-        items=[record_dict(item) for item in result.items],
-        categories=[record_dict(category) for category in result.categories],
-        warnings=list(result.warnings),
-    )
+    """Return what `memorize` returns, but for its warnings."""
+    return {
+        "resource": result.resource and record_dict(result.resource),
+        "items": [record_dict(item) for item in result.items],
+        "categories": [record_dict(category) for category in result.categories],
+    }
 
 
 def as_document(result: Result, layer: str) -> Document:
@@ -107,18 +85,13 @@ def as_document(result: Result, layer: str) -> Document:
     return Document(plain_line(result), id=result.id, metadata=metadata)
 
 
-def parse_layers(context: Mapping[str, Any]) -> Layers:
-    """Read the records of a result back. Keys and layers that are `None` count as left out."""
-    with validating(InputError, _USAGE):
-        return _LAYERS.validate_python(
-            {name: list(map(_without_nones, context.get(name) or ())) for name in _LAYER_NAMES}
-        )
-
-
-def _without_nones(record: object) -> object:
-    if not isinstance(record, Mapping):
-        return record
-    return {key: value for key, value in record.items() if value is not None}
+def parse_record(record: Mapping[str, Any]) -> Any:
+    """Read a record back. Users pass any layer as `items`, so its keys say what it is."""
+    try:
+        kind = next((kind for key, kind in _KIND_BY_KEY.items() if key in record), ItemResult)
+        return kind(**{f.name: record[f.name] for f in fields(kind) if f.name in record})
+    except TypeError as error:
+        raise InputError(f"{_USAGE}: {error}.") from None
 
 
 def format_context(context: Mapping[str, Any], max_tokens: int | None = None) -> str:
@@ -138,4 +111,5 @@ def format_context(context: Mapping[str, Any], max_tokens: int | None = None) ->
         raise InputError(f"max_tokens must be a whole number from 0, or None, not {max_tokens!r}.")
     if not context.get("needs_retrieval", True):
         return ""
-    return format_block(parse_layers(context), max_tokens)
+    layers = {name: [parse_record(r) for r in context.get(name) or ()] for name in _LAYER_NAMES}
+    return format_block(Layers(**layers), max_tokens)

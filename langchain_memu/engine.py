@@ -1,6 +1,6 @@
 """The typed operations that every adapter calls, and the parsing of arguments into requests."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -23,10 +23,11 @@ from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveRe
 from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
 from langchain_memu.domain.times import parse_time
 from langchain_memu.forget.forget import forget
-from langchain_memu.graphs import Graph
+from langchain_memu.graphs import Graph, Run, TypedInput, Update
 from langchain_memu.memorize.graph import build_memorize_graph
 from langchain_memu.memorize.update import replace_text
 from langchain_memu.retrieve.graph import build_retrieve_graph
+from langchain_memu.retrieve.nodes import Input, NodeFactory
 from langchain_memu.retrieve.state import Retrieval
 from langchain_memu.runtime import Runtime, log_warnings
 from langchain_memu.sources.reading import read_sources
@@ -38,14 +39,21 @@ _RUNTIME_KEY = "__pregel_runtime"
 class Engine:
     """Recalls, memorizes and forgets for one service."""
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        publish_context: Callable[[RetrieveResult, Iterable[str]], Update],
+        publish_memorized: Callable[[MemorizeResult], Update],
+    ) -> None:
+        """The facade supplies the functions that make the dicts which the graphs stream."""
         self.runtime = runtime
         self.scopes = runtime.scopes
-        self.parse_options({})
+        self.parse_options({})  # The default method may need a chat model.
         if runtime.memorize_config.extract and runtime.chat is None:
             raise ConfigError("extract=True needs a chat model. Pass llm=..., or leave it out.")
-        self._retrieve_graph = build_retrieve_graph(runtime)
-        self._memorize_graph = build_memorize_graph(runtime)
+        nodes = NodeFactory(runtime, self._parse_input, publish_context)
+        self.retrieve_graph = build_retrieve_graph(nodes)
+        self._memorize_graph = build_memorize_graph(runtime, publish_memorized)
 
     def run_scope(self, fixed: Where | None, config: RunnableConfig | None) -> RunScope:
         """Combine a fixed scope with `config["configurable"]` and the runtime context."""
@@ -77,9 +85,20 @@ class Engine:
     def recall(
         self, request: RetrieveRequest, config: RunnableConfig | None = None
     ) -> PreparedCall[RetrieveResult]:
-        """Prepare a run of the retrieve graph."""
-        call = _graph_call(self._retrieve_graph, {"retrieval": Retrieval(request)}, config)
-        return call.then(lambda state: state["retrieval"].response)
+        """Prepare a run of the retrieve graph, whose warnings are logged."""
+        given = TypedInput(queries=request.query)
+        given.run = run = Run(Retrieval(request))
+
+        def finish(_: object) -> RetrieveResult:
+            result: RetrieveResult = run.state.result
+            log_warnings(result.warnings)
+            return result
+
+        return _graph_call(self.retrieve_graph, given, config).then(finish)
+
+    def _parse_input(self, given: Input) -> RetrieveRequest:
+        scope = self.scopes.for_reading(given.get("where"))
+        return self.parse_retrieve(scope, given.get("queries"), given.get("retrieve_options") or {})
 
     def parse_memorize(
         self,
@@ -102,12 +121,14 @@ class Engine:
 
     def memorize(
         self, request: MemorizeRequest, config: RunnableConfig | None = None
-    ) -> PreparedCall[MemorizeResult]:
-        """Prepare a run of the memorize graph."""
-        call = _graph_call(
-            self._memorize_graph, {"request": request, "scope": request.scope}, config
-        )
-        return call.then(lambda state: state["result"])
+    ) -> PreparedCall[Update]:
+        """Prepare a run of the memorize graph, which gives its published result."""
+        given = {"request": request, "scope": request.scope}
+        return _graph_call(self._memorize_graph, given, config)
+
+    def save(self, request: MemorizeRequest) -> PreparedCall[None]:
+        """`memorize` for an adapter, which needs no result. Warnings are logged."""
+        return self.memorize(request).then(lambda stored: log_warnings(stored["warnings"]))
 
     def parse_forget(self, where: object, ids: object) -> ForgetRequest:
         """Check the scope and the ids of a removal."""
@@ -130,7 +151,7 @@ class Engine:
         if item.is_verbatim and self.runtime.extracts:
             stored = {"resource_ids": [item.resource_id], "item_ids": [item.id]}
             state = self._memorize_graph.invoke({"scope": item.scope, **stored})
-            log_warnings(state["result"].warnings)
+            log_warnings(state["warnings"])
         return updated
 
     def last_messages(self, scope: Scope, conversation_id: str, count: int) -> list[Item | None]:

@@ -21,6 +21,26 @@ Update = dict[str, Any]
 
 # Our loops bound themselves. A host's limit, 25 under `batch`, would cut a long one short.
 _STEPS = 10**9
+_RUN_KEY = "__memu_run"
+
+
+@dataclass(repr=False)
+class Run:
+    """Holds a run's typed state, outside the channels that hosts stream, trace and checkpoint."""
+
+    state: Any = None
+
+
+class TypedInput(dict[str, Any]):
+    """A graph's input as traces show it, with the run that its caller has already set up."""
+
+    run: Run
+
+
+def run_of(config: RunnableConfig) -> Run:
+    """Return the run that a node or an edge is called in."""
+    run: Run = config["configurable"][_RUN_KEY]
+    return run
 
 
 @dataclass
@@ -46,13 +66,15 @@ class UsageTracker:
 class Node(Runnable[Any, Update]):
     """Drives a node. When async, its own work runs in a thread and model calls on the loop."""
 
-    def __init__(self, chat: Chat | None, node: Callable[[Any], Update | Steps[Update]]) -> None:
+    def __init__(
+        self, chat: Chat | None, node: Callable[[Any, RunnableConfig], Update | Steps[Update]]
+    ) -> None:
         self._model = chat
         self._node = node
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
         """Run the node to its end."""
-        steps = self._steps(input)
+        steps = self._steps(input, config or {})
         step = _advance(steps, None)
         while isinstance(step, ModelCall):
             step = _advance(steps, self._chat.answer(step, config or {}))
@@ -62,15 +84,15 @@ class Node(Runnable[Any, Update]):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> Update:
         """Run the node to its end without blocking the event loop."""
-        steps = self._steps(input)
+        steps = self._steps(input, config or {})
         step = await run_in_executor(None, _advance, steps, None)
         while isinstance(step, ModelCall):
             answer = await self._chat.aanswer(step, config or {})
             step = await run_in_executor(None, _advance, steps, answer)
         return step
 
-    def _steps(self, state: object) -> Steps[Update]:
-        outcome = self._node(state)
+    def _steps(self, state: object, config: RunnableConfig) -> Steps[Update]:
+        outcome = self._node(state, config)
         return outcome if isinstance(outcome, dict) else (yield from outcome)
 
     @property
@@ -99,16 +121,17 @@ class _Embeddable(Graph):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         options.pop("durability", None)
-        return super().stream(input, _isolated(config), **options)
+        return super().stream(input, _isolated(input, config), **options)
 
     def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         options.pop("durability", None)
-        return super().astream(input, _isolated(config), **options)
+        return super().astream(input, _isolated(input, config), **options)
 
 
-def _isolated(config: RunnableConfig | None) -> RunnableConfig:
+def _isolated(input: object, config: RunnableConfig | None) -> RunnableConfig:
     # Under a host's durability="sync", LangGraph waits for a checkpoint that we never write.
     configurable = {**(config or {}).get("configurable", {}), "__pregel_durability": "exit"}
+    configurable[_RUN_KEY] = input.run if isinstance(input, TypedInput) else Run()
     return {**(config or {}), "configurable": configurable, "recursion_limit": _STEPS}

@@ -18,7 +18,6 @@ from langchain_memu.dicts import as_document
 from langchain_memu.domain.errors import ConfigError, ScopeError, validating
 from langchain_memu.domain.results import RetrieveResult
 from langchain_memu.engine import EngineOwner, engine_of
-from langchain_memu.runtime import with_warnings_logged
 
 
 def _check_service(service: object) -> object:
@@ -106,7 +105,7 @@ class MemuRetriever(ScopedRetriever):
         scope = engine.run_scope(self.where, call_config).read
         request = engine.parse_retrieve(scope, query, options)
         call = engine.recall(request, {"callbacks": run_manager.get_child()})
-        return call.then(with_warnings_logged).then(partial(_documents, count))
+        return call.then(partial(_documents, count))
 
 
 def _documents(count: int, found: RetrieveResult) -> list[Document]:

@@ -9,7 +9,7 @@ from typing import Generic, Protocol, TypeVar
 
 from langchain_memu.domain.config import MemorizeConfig, RetrieveConfig
 from langchain_memu.domain.errors import StoreError
-from langchain_memu.domain.results import ItemResult, Layers, RetrieveResult
+from langchain_memu.domain.results import ItemResult, Layers
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.domain.times import parse_time
 from langchain_memu.models.chat import Chat
@@ -48,12 +48,6 @@ def log_warnings(warnings: Iterable[str]) -> None:
     """Log the warnings of a call whose caller does not receive them."""
     for warning in warnings:
         logging.getLogger("langchain_memu").warning("%s", warning)
-
-
-def with_warnings_logged(result: RetrieveResult) -> RetrieveResult:
-    """Log a retrieval's warnings, for an adapter that hands on only its records."""
-    log_warnings(result.warnings)
-    return result
 
 
 @dataclass(repr=False, eq=False)

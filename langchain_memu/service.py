@@ -26,7 +26,6 @@ from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.engine import Engine, EngineOwner
 from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
-from langchain_memu.public_graph import build_public_graph
 from langchain_memu.retrieve import listing
 from langchain_memu.runtime import Runtime, log_warnings
 from langchain_memu.store import Store
@@ -108,18 +107,16 @@ class MemoryService(EngineOwner):
             clock=clock or (lambda: datetime.now(zone)),
             zone=zone,
         )
-        self._engine = Engine(runtime)
+        self._engine = Engine(runtime, dicts.context_dict, dicts.memorized_dict)
         database = parse_database(database_config, path)
         runtime.set_store(
             Store.open(database, build_embedder(embeddings, profiles), runtime.scopes.owner)
         )
-        self._graph: Graph | None = None
 
     @property
     def graph(self) -> Graph:
         """The compiled retrieve graph. It takes `queries`, `where` and `retrieve_options`."""
-        self._graph = self._graph or build_public_graph(self._engine)
-        return self._graph
+        return self._engine.retrieve_graph
 
     @property
     def store(self) -> object:
@@ -184,7 +181,7 @@ class MemoryService(EngineOwner):
         engine, scope = self._engine, self._runtime.scopes.for_writing(user)
         return PreparedCall.deferred(
             lambda: engine.memorize(engine.parse_memorize(scope, *source), config)
-        ).then(dicts.memorized_dict)
+        ).then(dicts.DisplayableDict)
 
     async def retrieve(
         self,
@@ -206,7 +203,8 @@ class MemoryService(EngineOwner):
             A JSON-serialisable dict of `needs_retrieval`, `original_query`, `rewritten_query`,
             `next_step_query`, `categories`, `items`, `resources`, `trace` and `warnings`.
         """
-        return await self._retrieve(queries, where, options, config).arun()
+        given = {"queries": queries, "where": where, "retrieve_options": options}
+        return dicts.DisplayableDict(await self.graph.ainvoke(given, config))
 
     def retrieve_sync(
         self,
@@ -217,15 +215,8 @@ class MemoryService(EngineOwner):
         **options: Any,
     ) -> dict[str, Any]:
         """`retrieve`, blocking. It also works inside a running event loop."""
-        return self._retrieve(queries, where, options, config).run()
-
-    def _retrieve(
-        self, queries: object, where: object, options: object, config: RunnableConfig | None
-    ) -> PreparedCall[dict[str, Any]]:
-        engine, scope = self._engine, self._runtime.scopes.for_reading(where)
-        return PreparedCall.deferred(
-            lambda: engine.recall(engine.parse_retrieve(scope, queries, options), config)
-        ).then(dicts.context_dict)
+        given = {"queries": queries, "where": where, "retrieve_options": options}
+        return dicts.DisplayableDict(self.graph.invoke(given, config))
 
     async def forget(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
         """Remove the items, resources or pairs with these ids, or everything in the scope.

@@ -107,12 +107,12 @@ def warn(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {printable(warning)}", err=True)
 
 
-def say_results(results: list[dict[str, Any]], layer: str = "items", *, ids: bool = False) -> None:
-    """Print the records of a layer, one a line."""
-    from langchain_memu.dicts import parse_layers
+def say_results(results: list[dict[str, Any]], *, ids: bool = False) -> None:
+    """Print categories, items or resources, one a line."""
+    from langchain_memu.dicts import parse_record
     from langchain_memu.retrieve.block import plain_line
 
-    for result in getattr(parse_layers({layer: results}), layer):
+    for result in map(parse_record, results):
         score = "" if result.score is None else f"{result.score:6.2f}  "
         say(f"{result.id + '  ' if ids else ''}{score}{' '.join(plain_line(result).split())}")
     if not results:

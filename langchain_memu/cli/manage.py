@@ -36,7 +36,7 @@ def list_layer(service: MemoryService, scope: dict[str, str], layer: str, as_jso
     if as_json:
         say_json(results)
     else:
-        say_results(results, layer, ids=layer != "categories")
+        say_results(results, ids=layer != "categories")
 
 
 @click.command()

@@ -107,8 +107,7 @@ def retrieve(
     if as_json:
         say_json(context)
     elif context["needs_retrieval"]:
-        layer = "items" if context["items"] else "categories"
-        say_results(context[layer], layer)
+        say_results(context["items"] or context["categories"])
     else:
         say("That needs no memory, so nothing was searched.")
 

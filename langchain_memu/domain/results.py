@@ -102,7 +102,7 @@ class TraceStep:
 
 @dataclass(frozen=True, kw_only=True)
 class RetrieveResult(Layers):
-    """What a retrieval found, and how."""
+    """What a retrieval found."""
 
     needs_retrieval: bool = True
     original_query: str = ""
@@ -110,7 +110,6 @@ class RetrieveResult(Layers):
     next_step_query: str | None = None
     searched_items: bool = False
     """`False` if the item layer was disabled, or the graph stopped before it."""
-    trace: Sequence[TraceStep] = ()
     warnings: Sequence[str] = ()
 
 
@@ -121,4 +120,3 @@ class MemorizeResult:
     resource: ResourceResult | None = None
     items: Sequence[ItemResult] = ()
     categories: Sequence[CategoryResult] = ()
-    warnings: Sequence[str] = ()

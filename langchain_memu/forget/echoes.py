@@ -66,7 +66,7 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
 
 
 def repeats(reply: str, texts: Iterable[str]) -> bool:
-    """Tell whether a reply holds a code of one of `texts`, or most of one of their clauses."""
+    """Tell whether a reply repeats a PIN-like word from `texts`, or most of a clause."""
     having = _by_word({"reply": _words(reply)})
     return any(any(_repeating(text, having)) for text in texts)
 

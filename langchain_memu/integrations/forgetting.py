@@ -9,12 +9,13 @@ import threading
 from collections import deque
 from typing import NamedTuple
 
-from langchain_core.messages import BaseMessage, ToolMessage
+from langchain_core.messages import BaseMessage
 
 from langchain_memu.domain.scope import RunScope, mask
 from langchain_memu.engine import Engine
 from langchain_memu.forget.echoes import repeats
 from langchain_memu.integrations.turns import SEARCH_TOOL, ThreadTurn, forget_calls
+from langchain_memu.retrieve.block import parse_lines
 from langchain_memu.runtime import log_warnings
 
 
@@ -68,15 +69,15 @@ def skips_turn(engine: Engine, scope: RunScope, start: int) -> bool:
 def storable_replies(turn: ThreadTurn) -> list[BaseMessage]:
     """Return the turn's replies, less those that repeat what was forgotten earlier in the thread.
 
-    The host's thread still holds the text, so its model can say it again on any later turn.
+    The host's thread still holds the text, so its model can say it again on any later turn. The
+    search tool's output there is the only record of what that text was.
     """
     arguments = "".join(str(call["args"]) for call in forget_calls(turn.earlier))
     forgotten = [
-        text
+        text.partition(": ")[2]
         for message in (turn.earlier if arguments else ())
-        if isinstance(message, ToolMessage) and message.name == SEARCH_TOOL
-        if isinstance(message.artifact, dict)
-        for item_id, text in message.artifact.items()
+        if message.type == "tool" and message.name == SEARCH_TOOL
+        for item_id, text in parse_lines(message.text)
         if item_id in arguments
     ]
     return [reply for reply in turn.replies if not repeats(reply.text, forgotten)]

@@ -11,13 +11,12 @@ from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.messages import Message
 from langchain_memu.domain.requests import CONTEXT_MESSAGES, RetrieveRequest
-from langchain_memu.domain.results import Layers, MemorizeResult, RetrieveResult
+from langchain_memu.domain.results import Layers, RetrieveResult
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.engine import engine_of
 from langchain_memu.integrations.turns import role_of, spoken
 from langchain_memu.retrieve.block import format_block
-from langchain_memu.runtime import log_warnings, with_warnings_logged
 from langchain_memu.service import MemoryService
 
 MAX_TOKENS = 1000
@@ -60,7 +59,7 @@ class TurnMemory:
             for message in spoken(earlier)[-CONTEXT_MESSAGES:]
         ]
         request = RetrieveRequest(scope.read, query, context, self._options)
-        return self.engine.recall(request).then(with_warnings_logged)
+        return self.engine.recall(request)
 
     def save(self, scope: RunScope, messages: Sequence[BaseMessage]) -> PreparedCall[None]:
         """Prepare to append messages to the run's conversation, dated now."""
@@ -68,19 +67,15 @@ class TurnMemory:
         user, now = engine.scopes.for_writing(scope.write), engine.runtime.now()
         if not messages:
             return PreparedCall.returning(None)
-
-        def prepare() -> PreparedCall[MemorizeResult]:
-            # A turn with no thread is named by its start, so that a graph's second agent adds to
-            # what its first stored.
-            first = messages[0]
-            thread = scope.thread_id or (digest(first.id, first.text) if first.id else None)
-            # As LangChain reads them, text blocks join with no line break between.
-            plain = [m.model_copy(update={"content": str(m.text)}) for m in messages]
-            return engine.memorize(
-                engine.parse_memorize(user, plain, conversation_id=thread, at=now)
-            )
-
-        return PreparedCall.deferred(prepare).then(lambda stored: log_warnings(stored.warnings))
+        # A turn with no thread is named by its start, so that a graph's second agent adds to what
+        # its first stored.
+        first = messages[0]
+        thread = scope.thread_id or (digest(first.id, first.text) if first.id else None)
+        # Copies, since a background save runs after the caller has the messages back.
+        copies = [message.model_copy(update={"content": str(message.text)}) for message in messages]
+        return PreparedCall.deferred(
+            lambda: engine.save(engine.parse_memorize(user, copies, thread, now))
+        )
 
 
 def _query_text(text: str) -> str:

@@ -1,18 +1,25 @@
 """The memorize graph: store what was said, then let a model add facts a window at a time."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from langgraph.graph import END, START, StateGraph
 
-from langchain_memu.graphs import Graph, Node, compile_embeddable
+from langchain_memu.domain.results import MemorizeResult
+from langchain_memu.graphs import Graph, Node, Update, compile_embeddable
 from langchain_memu.memorize import extract, images, reconcile, result, summaries, verbatim, windows
-from langchain_memu.memorize.state import Input, Output, State
+from langchain_memu.memorize.state import Input, Memorized, State
 from langchain_memu.runtime import Runtime
 
 
-def build_memorize_graph(runtime: Runtime) -> Graph:
+def build_memorize_graph(runtime: Runtime, publish: Callable[[MemorizeResult], Update]) -> Graph:
     """Wire the nodes together."""
-    graph = StateGraph(State, input_schema=Input, output_schema=Output)
+    graph = StateGraph(State, input_schema=Input, output_schema=Memorized)
+
+    def add(name: str, node: Callable[[Runtime, State], Any]) -> None:
+        graph.add_node(name, Node(runtime.chat, lambda state, _: node(runtime, state)))
+
     for node in (
         images.describe_images,
         verbatim.store_verbatim,
@@ -20,9 +27,9 @@ def build_memorize_graph(runtime: Runtime) -> Graph:
         extract.extract_facts,
         reconcile.reconcile_facts,
         summaries.update_summaries,
-        result.build_result,
     ):
-        graph.add_node(node.__name__, Node(runtime.chat, partial(node, runtime)))
+        add(node.__name__, node)
+    add("build_result", partial(result.build_result, publish))
 
     def after_storing(state: State) -> str:
         return "plan_windows" if runtime.extracts else "build_result"

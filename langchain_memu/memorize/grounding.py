@@ -13,13 +13,13 @@ class Grounds(NamedTuple):
     """Where a fact comes from."""
 
     pieces: list[Piece]
-    """Those that state it."""
+    """The messages that state the fact."""
     context: tuple[str, ...]
     """The ids of other messages that it took words from, such as the name behind a "she"."""
 
 
 def grounds(text: str, cited: Sequence[int], window: list[Piece]) -> Grounds | None:
-    """Trace a fact to the `cited` places of a window, or to better ones. `None` if it has none.
+    """Find a fact's sources: those `cited`, or else the best match. `None` if unsupported.
 
     It has to share more words with them, and with the questions that they answer, than it takes
     from the assistant's statements alone. A question must hold most of it: "What do I like?"

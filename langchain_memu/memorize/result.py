@@ -1,5 +1,7 @@
 """The last node: describing what was stored."""
 
+from collections.abc import Callable
+
 from langchain_memu.domain.results import MemorizeResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.graphs import Update
@@ -8,13 +10,13 @@ from langchain_memu.runtime import Runtime
 from langchain_memu.store import viewing
 
 
-def build_result(runtime: Runtime, state: State) -> Update:
+def build_result(
+    publish: Callable[[MemorizeResult], Update], runtime: Runtime, state: State
+) -> Update:
     """Return the call's first resource, the items that it wrote, and their categories."""
     scope = Filter.exactly(state["scope"])
     unread = len(state.get("windows", ())) - state.get("done", 0)
-    warnings = list(state["warnings"])
-    if unread:
-        warnings.append(f"The model kept failing, so {unread} more windows were not read.")
+    warnings = [f"The model kept failing, so {unread} more windows were not read."] * bool(unread)
     with viewing(runtime.store.index(scope, state["resource_ids"]), scope) as view:
         # A repeated fact is reported as the fact that it reinforced.
         stands_for = view.timeline.stands_for
@@ -26,6 +28,5 @@ def build_result(runtime: Runtime, state: State) -> Update:
             resource=None if first is None else view.resource(first),
             items=items,
             categories=[view.category(name) for name in names],
-            warnings=warnings,
         )
-    return {"result": result}
+    return publish(result) | {"warnings": warnings}

@@ -2,11 +2,13 @@
 
 import operator
 from dataclasses import dataclass
-from typing import Annotated, TypedDict
+from typing import Annotated, Any
+
+from pydantic import with_config
+from typing_extensions import TypedDict
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.requests import MemorizeRequest
-from langchain_memu.domain.results import MemorizeResult
 from langchain_memu.domain.scope import Scope
 from langchain_memu.domain.text import clip
 from langchain_memu.store import Stored
@@ -24,10 +26,14 @@ class Input(TypedDict):
     """The item of every message in the call, whether it is new or was there already."""
 
 
-class Output(TypedDict):
-    """What the graph returns."""
+@with_config(extra="allow")
+class Memorized(TypedDict):
+    """What a call stored."""
 
-    result: MemorizeResult
+    resource: dict[str, Any] | None
+    items: list[dict[str, Any]]
+    categories: list[dict[str, Any]]
+    warnings: Annotated[list[str], operator.add]
 
 
 @dataclass(frozen=True)
@@ -46,10 +52,9 @@ class Piece:
         return clip(self.before.text[::-1], _CONTEXT_TOKENS)[::-1] if self.before else ""
 
 
-class State(Input, Output):
+class State(Input, Memorized):
     """The input, the output so far, and what the nodes tell each other."""
 
-    warnings: Annotated[list[str], operator.add]
     written: Annotated[list[str], operator.add]
     windows: list[list[Piece]]
     done: int

@@ -37,7 +37,7 @@ class Summaries(BaseModel):
 
 @dataclass(frozen=True)
 class _Job:
-    """One text to write: from the one before and the new facts, or afresh from the latest."""
+    """A summary or caption to write: its old text plus new facts, or the latest facts alone."""
 
     id: str
     category: str | None
@@ -74,7 +74,7 @@ class _Job:
         common = {k: v for k, v in first.items() if all(other.get(k) == v for other in others)}
         return Summary(id=self.id, scope=common, name=self.category, written=written)
 
-    def still_holds(self, view: View) -> bool:
+    def is_still_valid(self, view: View) -> bool:
         """Tell that nothing which the text was written from changed while the model wrote it."""
         index = view.index
         return index.records.get(self.id) == self.stored and all(
@@ -83,7 +83,7 @@ class _Job:
 
 
 def update_summaries(runtime: Runtime, state: State) -> Steps[Update]:
-    """Update what is behind among the summaries and captions that the call's facts feed."""
+    """Rewrite the summaries and captions that do not yet cover the call's facts."""
     usage, store = UsageTracker(), runtime.store
     scope, new = Filter.exactly(across_sessions(state["scope"])), set(state["written"])
     read = [*state["item_ids"], *(piece.item.id for w in state["windows"] for piece in w)]
@@ -104,7 +104,7 @@ def update_summaries(runtime: Runtime, state: State) -> Steps[Update]:
             usage.warnings.append(f"The model left out some summaries. {_FALLBACK}")
         with store.writing(state["scope"]):
             with viewing(store.index(scope, fact=True), scope) as view:
-                put = [Stored(record) for job, record in done if job.still_holds(view)]
+                put = [Stored(record) for job, record in done if job.is_still_valid(view)]
             store.commit(put)
     return {"warnings": usage.warnings}
 

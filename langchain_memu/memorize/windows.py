@@ -16,7 +16,7 @@ _CATCH_UP_MESSAGES = 8
 
 
 def plan_windows(runtime: Runtime, state: State) -> Update:
-    """Lay windows over the unread messages among, or just before, those of the call.
+    """Split the call's unread messages, and any unread ones just before, into prompts.
 
     The assistant's messages are never read for facts, or recalled memory that it repeats would
     be learned again.

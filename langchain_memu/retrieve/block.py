@@ -16,6 +16,7 @@ _CLOSE = "</memory>"
 # What could pass for a tag, or for a line break that JSON leaves alone.
 _UNSAFE = re.compile("<(?=\\s*/|\\s*memory|[A-Za-z|])|[\x85\u2028\u2029]", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r"[\w .'-]*")
+_LINE = re.compile(r'^- (\w+): ("(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*")$', re.MULTILINE)
 _SHORTEST_QUOTE_TOKENS = 8
 
 
@@ -29,15 +30,18 @@ class Line(NamedTuple):
 def format_block(layers: Layers, max_tokens: int | None) -> str:
     """Return items, then topics, then sources, as a block of at most `max_tokens`."""
     # Summaries and excerpts quote items a line each, and a prompt gains nothing from them twice.
-    flat = [(item.speaker, " ".join(item.summary.split())) for item in layers.items]
-    shown = {quote for speaker, text in flat for quote in (text, f"{speaker}: {text}")}
+    items = [_line(item, _escaped) for item in layers.items]
+    shown: set[str] = set()
+    for item, (_, text) in zip(layers.items, items, strict=True):
+        flat = " ".join(text.split())
+        shown.update((flat, f"{getattr(item, 'speaker', None)}: {flat}"))
 
     def without_items(result: Result) -> Line:
         label, text = _line(result, _escaped)
         return Line(label, "\n".join(part for part in text.split("\n") if part not in shown))
 
     sections = {
-        ITEMS_HEADING: [_line(item, _escaped) for item in layers.items],
+        ITEMS_HEADING: items,
         "Topics:": [without_items(category) for category in layers.categories],
         "Sources:": [without_items(resource) for resource in layers.resources],
     }
@@ -49,6 +53,11 @@ def format_sections(sections: Mapping[str, Sequence[Line]], max_tokens: int | No
     room = None if max_tokens is None else max_tokens - _cost(_OPEN) - _cost(_CLOSE)
     lines = list(_fitted(sections, room))
     return "\n".join([_OPEN, *lines, _CLOSE]) if lines else ""
+
+
+def parse_lines(block: str) -> list[Line]:
+    """Read back the lines of a block whose labels are single words, such as ids."""
+    return [Line(label, json.loads(text)) for label, text in _LINE.findall(block)]
 
 
 def plain_line(result: Result) -> str:

@@ -1,40 +1,36 @@
 """The retrieve graph: route, recall a layer, stop early if that is enough, loop if not."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 
-from langchain_memu.graphs import Graph, Node, Steps, Update, compile_embeddable
+from langchain_memu.graphs import Graph, compile_embeddable, run_of
 from langchain_memu.retrieve import recall, rounds, route, sufficiency
-from langchain_memu.retrieve.state import NodeFunction, Retrieval, State, run_traced
-from langchain_memu.runtime import Runtime
+from langchain_memu.retrieve.nodes import Context, Input, NodeFactory, State
+from langchain_memu.retrieve.state import Retrieval
+
+_RESULT_KEYS = [key for key in Context.__annotations__ if key not in ("trace", "warnings")]
 
 
-def build_retrieve_graph(
-    runtime: Runtime,
-    graph: StateGraph[Any, Any, Any, Any] | None = None,
-    run_node: Callable[[Runtime, NodeFunction, Any], Steps[Update]] = run_traced,
-) -> Graph:
-    """Wire the nodes together. `service.graph` passes its own schemas and node wrapper."""
-    graph = graph or StateGraph(State)
-    for node in (
-        route.route_intention,
-        recall.category_recall,
-        sufficiency.category_sufficiency,
-        recall.item_recall,
-        sufficiency.item_sufficiency,
-        recall.resource_recall,
-        rounds.next_step,
-        rounds.build_response,
-    ):
-        graph.add_node(node.__name__, Node(runtime.chat, partial(run_node, runtime, node)))
+def build_retrieve_graph(node: NodeFactory) -> Graph:
+    """Wire the nodes together. Each names the keys of the result that it writes."""
+    graph = StateGraph(State, input_schema=Input, output_schema=Context)
 
     def branch(source: str, test: Callable[[Retrieval], bool], *, yes: str, no: str) -> None:
-        graph.add_conditional_edges(
-            source, lambda state: yes if test(state["retrieval"]) else no, [yes, no]
-        )
+        def choose(_: State, config: RunnableConfig) -> str:
+            return yes if test(run_of(config).state) else no
+
+        graph.add_conditional_edges(source, choose, [yes, no])
+
+    graph.add_node(*node(route.route_intention, *_RESULT_KEYS))
+    graph.add_node(*node(recall.category_recall, "categories"))
+    graph.add_node(*node(sufficiency.category_sufficiency, "next_step_query"))
+    graph.add_node(*node(recall.item_recall, "items"))
+    graph.add_node(*node(sufficiency.item_sufficiency, "next_step_query"))
+    graph.add_node(*node(recall.resource_recall, "resources"))
+    graph.add_node(*node(rounds.next_step, "next_step_query"))
+    graph.add_node(*node(rounds.build_response))
 
     end = "build_response"
     graph.add_edge(START, "route_intention")

@@ -21,7 +21,7 @@ def category_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> St
 
 
 def item_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
-    """Select the messages, passages and facts that answer it, and let the user's hooks reorder."""
+    """Select the messages, passages and facts that match the query, and apply the user's hooks."""
     if not (config := run.config.item).enabled:
         return "disabled", run
     has_hook = runtime.reranker or runtime.ranker
@@ -43,7 +43,7 @@ def item_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[
 
 
 def resource_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
-    """Select the sources that bear on it."""
+    """Select the sources that match the query."""
     if not (config := run.config.resource).enabled:
         return "disabled", run
     select = run.search.resources

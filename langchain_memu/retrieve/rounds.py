@@ -28,7 +28,7 @@ def build_response(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Out
     """Merge the rounds into the result."""
     result = run.merge_rounds()
     counts = (len(result.categories), len(result.items), len(result.resources))
-    return "categories: {}, items: {}, resources: {}".format(*counts), replace(run, result=result)
+    return "categories: {}, items: {}, resources: {}".format(*counts), replace(run, response=result)
 
 
 def _ids(found: Round) -> set[str]:

@@ -80,7 +80,7 @@ def read_evidence(
 
 
 def _with_facts_first(view: View, scores: Scores) -> Scores:
-    """Let a current fact take the place of a well-placed message, and lower outdated messages.
+    """Let a current fact take the score of its source message, and lower outdated messages.
 
     A message keeps its place against a fact that matches much less, for then the query is
     after something else in it.

@@ -88,7 +88,7 @@ class Search:
 
     @contextmanager
     def _scored(self) -> Iterator[_Snapshot]:
-        """Lock the index and give its scores, which only a write since the last node renews."""
+        """Lock the index and give its scores. They are computed again only after a write."""
         runtime, scope, options = self._runtime, self._request.scope, self._request.options
         embedder = runtime.store.embedder
         if self._source is None:

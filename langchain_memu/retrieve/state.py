@@ -1,17 +1,12 @@
-"""What flows through the retrieve graph, and the wrapper that makes a function one of its nodes."""
+"""The typed state of a retrieval, which each node takes and returns."""
 
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, TypeVar
-
-from langgraph.channels import UntrackedValue
-from typing_extensions import TypedDict
+from typing import Any, TypeVar
 
 from langchain_memu.domain.config import Method, RetrieveConfig
 from langchain_memu.domain.requests import RetrieveRequest
-from langchain_memu.domain.results import Layers, Result, RetrieveResult, TraceStep
-from langchain_memu.graphs import Steps, Update, UsageTracker
+from langchain_memu.domain.results import Layers, Result, RetrieveResult
 from langchain_memu.retrieve.search import Search
 from langchain_memu.runtime import Runtime
 
@@ -36,9 +31,8 @@ class Retrieval:
     searched_items: bool = False
     enough: bool = False
     next_step_query: str | None = None
-    trace: tuple[TraceStep, ...] = ()
     warnings: tuple[str, ...] = ()
-    result: RetrieveResult | None = None
+    response: RetrieveResult | None = None
 
     @property
     def config(self) -> RetrieveConfig:
@@ -51,9 +45,9 @@ class Retrieval:
         return self.rounds[-1].search
 
     @property
-    def response(self) -> RetrieveResult:
-        """The result, or what it would be if the run ended now, with the trace so far."""
-        return replace(self.result or self.merge_rounds(), trace=self.trace, warnings=self.warnings)
+    def result(self) -> RetrieveResult:
+        """The response, or what it would be if the run ended now."""
+        return self.response or self.merge_rounds()
 
     def with_round(self, runtime: Runtime, query: str) -> "Retrieval":
         """Begin a round on `query`."""
@@ -75,6 +69,7 @@ class Retrieval:
             items=_best_first(item for one in self.rounds for item in one.items),
             resources=_best_first(r for one in self.rounds for r in one.resources),
             searched_items=self.searched_items,
+            warnings=self.warnings,
         )
 
 
@@ -85,29 +80,5 @@ def _best_first(results: Iterable[R]) -> list[R]:
     return list(unique.values())
 
 
-class State(TypedDict):
-    """The graph's one channel. It refers to an index, so no checkpoint may hold it."""
-
-    retrieval: Annotated[Retrieval, UntrackedValue]
-
-
 Outcome = tuple[str, Retrieval]
 """What a node decided, in words for the trace, and the state after it."""
-NodeFunction = Callable[[Runtime, Retrieval, UsageTracker], Outcome | Steps[Outcome]]
-
-
-def run_traced(runtime: Runtime, node: NodeFunction, state: State) -> Steps[Update]:
-    """Run a node, and add its time, model calls, decision and warnings to the state."""
-    started, usage = time.perf_counter(), UsageTracker()
-    outcome = node(runtime, state["retrieval"], usage)
-    decision, after = outcome if isinstance(outcome, tuple) else (yield from outcome)
-    step = TraceStep(
-        name=node.__name__,
-        round=max(len(after.rounds), 1),
-        milliseconds=round(1000 * (time.perf_counter() - started), 3),
-        model_calls=usage.calls,
-        tokens=usage.tokens,
-        decision=decision,
-    )
-    warnings = (*after.warnings, *usage.warnings)
-    return {"retrieval": replace(after, trace=(*after.trace, step), warnings=warnings)}

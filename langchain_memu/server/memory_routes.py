@@ -4,9 +4,10 @@ from typing import Any
 
 from fastapi import APIRouter
 
-from langchain_memu.dicts import Context, Memorized, context_dict
 from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.engine import engine_of
+from langchain_memu.memorize.state import Memorized
+from langchain_memu.retrieve.nodes import Context
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.failures import without_causes
 from langchain_memu.server.write_queue import OwnerWriteQueue
@@ -35,13 +36,12 @@ def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
     def retrieve(body: bodies.Retrieve) -> Any:
         """Recall what bears on the last user turn of `queries`."""
         options = body.model_dump(exclude_unset=True, exclude={"queries", "where"})
-        scope = engine.scopes.for_reading(body.where)
         try:
-            request = engine.parse_retrieve(scope, body.queries, options)
+            engine.parse_options(options)
         except ConfigError as error:
             # Here it is the client's mistake. Later in the call, it would be the server's.
             raise InputError(str(error)) from error
-        return without_causes(context_dict(engine.recall(request).run()))
+        return without_causes(service.retrieve_sync(body.queries, body.where, **options))
 
     @router.post("/list", response_model=replies.Listed)
     @scoped

@@ -14,7 +14,7 @@ from langchain_memu.engine import engine_of
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter import ranking, repository
 from langchain_memu.smart_filter.access import Reader, named_scope
-from langchain_memu.smart_filter.options import Exchange, Factors, PairReview, Preset, Search
+from langchain_memu.smart_filter.options import Exchange, Factors, PairQuery, PairReview, Preset
 from langchain_memu.smart_filter.retriever import PairRetriever
 
 Id = str | int | UUID
@@ -149,7 +149,7 @@ class SmartMemoryManager:
             "include_unverified": include_unverified,
             "min_similarity": min_similarity,
         }
-        search = Search.parse(given)
+        search = PairQuery.parse(given)
         return ranking.find(self._runtime, self._runtime.scopes.for_reading(where), search)
 
     add_conversation = in_thread(add_conversation_sync)

@@ -86,7 +86,7 @@ class Criteria(_Arguments):
     min_similarity: Fraction | None = None
 
 
-class Search(Criteria):
+class PairQuery(Criteria):
     """Criteria with custom factors, which are functions and so cannot come as JSON."""
 
     factors: dict[str, tuple[Factor, Weight]] = Field(default_factory=dict)

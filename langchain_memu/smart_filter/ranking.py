@@ -15,7 +15,7 @@ from langchain_memu.domain.scope import Filter
 from langchain_memu.runtime import Runtime
 from langchain_memu.smart_filter import repository
 from langchain_memu.smart_filter.access import Reader
-from langchain_memu.smart_filter.options import Factor, Search
+from langchain_memu.smart_filter.options import Factor, PairQuery
 from langchain_memu.store import Matches
 
 Result = dict[str, Any]
@@ -24,7 +24,7 @@ Numbers = NDArray[np.float64]
 _DAY_SECONDS = 86_400
 
 
-def find(runtime: Runtime, scope: Filter, search: Search) -> list[Result]:
+def find(runtime: Runtime, scope: Filter, search: PairQuery) -> list[Result]:
     """Return the best pairs that a scope may see. Of equal scores, the newer comes first."""
     reader, store, now = Reader.of(runtime.scopes, scope), runtime.store, runtime.now()
     best: dict[str, tuple[tuple[float, float, str], Result]] = {}
@@ -43,7 +43,7 @@ def time_scores(created_at: Numbers, now: datetime, decay_days: float) -> Number
         return np.exp(-age_days / decay_days)
 
 
-def _eligible(found: Matches, search: Search) -> Matches:
+def _eligible(found: Matches, search: PairQuery) -> Matches:
     is_reviewed = ~np.isnan(found.quality)
     keep = np.where(
         is_reviewed, found.quality >= search.min_quality_score, search.include_unverified
@@ -57,7 +57,7 @@ def _eligible(found: Matches, search: Search) -> Matches:
 
 
 def _best_of(
-    found: Matches, search: Search, reader: Reader, now: datetime
+    found: Matches, search: PairQuery, reader: Reader, now: datetime
 ) -> Iterable[tuple[Pair, Result]]:
     terms = {
         "similarity": np.clip(found.cosine, 0, 1),

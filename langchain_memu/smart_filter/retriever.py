@@ -11,7 +11,7 @@ from langchain_memu.domain.messages import parse_messages
 from langchain_memu.engine import engine_of
 from langchain_memu.retriever import ScopedRetriever, Service
 from langchain_memu.smart_filter import ranking
-from langchain_memu.smart_filter.options import Search
+from langchain_memu.smart_filter.options import PairQuery
 
 
 class PairRetriever(ScopedRetriever):
@@ -49,10 +49,10 @@ class PairRetriever(ScopedRetriever):
         ]
         return PreparedCall.returning(documents)
 
-    def _search(self, query: str, given: dict[str, Any]) -> Search:
+    def _search(self, query: str, given: dict[str, Any]) -> PairQuery:
         options: dict[str, Any] = {}
         for layer in (self.options, given):
             options |= {
                 "limit" if key == "k" else key: v for key, v in layer.items() if v is not None
             }
-        return Search.parse(options | {"query": query})
+        return PairQuery.parse(options | {"query": query})

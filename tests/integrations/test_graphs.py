@@ -1,3 +1,4 @@
+import json
 from typing import Annotated, Any, TypedDict
 
 import pytest
@@ -117,6 +118,14 @@ async def test_stages_appear_by_name_in_the_update_stream(talking_host):
     ):
         names = [name for path, update in events if path for name in update]
         assert [name for name in names if name in STAGES] == STAGES
+
+
+def test_the_nested_updates_are_plain_json(talking_host):
+    host, given, _ = talking_host
+    events = host.stream(given, stream_mode="updates", subgraphs=True)
+    updates = json.loads(json.dumps([update for path, update in events if path]))
+    (items,) = [update["item_recall"]["items"] for update in updates if "item_recall" in update]
+    assert texts(items) == ["I keep bees"]
 
 
 def test_stages_and_model_calls_are_child_runs(talking_host):

@@ -53,3 +53,9 @@ def test_nothing_is_said_twice(service):
     assert [everything.count(text) for text in ("bees", "daily", "Okay")] == [1, 1, 1]
     context = service.retrieve_sync("bees", ANA, sufficiency_check=False, item={"top_k": 1})
     assert "daily" in format_context(context)
+
+
+def test_records_made_by_hand_need_only_what_is_printed():
+    item = {"id": 1, "summary": "a", "score": math.nan, "scope": "team"}
+    lines = format_context({"items": [item, {"name": "pets", "summary": "b"}]}).splitlines()
+    assert lines[3:5] == ['- message: "a"', '- pets: "b"']

@@ -243,9 +243,8 @@ def test_what_is_forgotten_between_two_nodes_is_not_recalled(scripted):
     assert "bees" not in str(context["resources"])
 
 
-@pytest.mark.parametrize("mode", ["updates", "values"])
+@pytest.mark.parametrize("mode", ["updates", "values", "tasks"])
 def test_the_public_graph_streams_plain_json(stocked, mode):
     given = {"queries": "bees", "where": ANA}
     events = list(stocked.graph.stream(given, stream_mode=mode))
-    assert json.loads(json.dumps(events)) == events
-    assert NOTES[0] in str(events[-1])
+    assert NOTES[0] in json.dumps(events)

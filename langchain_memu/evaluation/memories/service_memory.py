@@ -18,7 +18,6 @@ from langchain_memu.engine import engine_of
 from langchain_memu.evaluation.datasets.samples import Session, Turn
 from langchain_memu.evaluation.memories.base import MOST_TOKENS, BufferedMemory
 from langchain_memu.retrieve.block import format_block
-from langchain_memu.runtime import log_warnings, with_warnings_logged
 from langchain_memu.service import MemoryService
 
 
@@ -123,13 +122,13 @@ class ServiceMemory(BufferedMemory):
         conversation = digest(session.id, self._samples) if self._samples else session.id
         if messages:
             request = self._engine.parse_memorize(self._scope, messages, conversation, session.date)
-            log_warnings(self._engine.memorize(request).run().warnings)
+            self._engine.save(request).run()
 
     def _recall(self, query: str, overrides: Mapping[str, Any]) -> RetrieveResult:
         self._flush()
         options = self._config.overridden(overrides).model_dump() | {"as_of": self._now}
         request = self._engine.parse_retrieve(Filter.exactly(self._scope), query, options)
-        return with_warnings_logged(self._engine.recall(request).run())
+        return self._engine.recall(request).run()
 
 
 def _identify(function: object) -> list[object]:

@@ -141,13 +141,13 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         )
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
-        """Let the memory tools see the turns still being saved, or those could not be forgotten."""
+        """Finish background saves before a memory tool runs, so that it can reach them."""
         if self._must_wait(request):
             self._queue.wait()
         return handler(request)
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
-        """Let the memory tools see the turns still being saved."""
+        """Finish background saves before a memory tool runs."""
         if self._must_wait(request):
             await asyncio.to_thread(self._queue.wait)
         return await handler(request)

@@ -18,7 +18,6 @@ from langchain_memu.integrations.forgetting import note_forgetting
 from langchain_memu.integrations.turn_memory import TurnMemory
 from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL
 from langchain_memu.retrieve.block import ITEMS_HEADING, Line, format_sections, plain_line
-from langchain_memu.runtime import log_warnings, with_warnings_logged
 from langchain_memu.service import MemoryService
 
 # The model has already decided to search, and needs items, since only they have ids to forget.
@@ -68,25 +67,23 @@ def create_memory_tools(
     memory = TurnMemory(service, where, max_tokens, options)
     engine, given = memory.engine, dict(options or {})
 
-    def listing(found: RetrieveResult) -> tuple[str, dict[str, str]]:
-        """Return the text for the model, and by id the text of each item that it shows."""
+    def listing(found: RetrieveResult) -> str:
         lines = [Line(item.id, plain_line(item)) for item in found.items]
-        text = format_sections({ITEMS_HEADING: lines}, max_tokens) or "Nothing was found."
-        return text, {item.id: item.summary for item in found.items if item.id in text}
+        return format_sections({ITEMS_HEADING: lines}, max_tokens) or "Nothing was found."
 
-    def search(config: RunnableConfig, query: str, limit: int = 10) -> PreparedCall[Any]:
+    def search(config: RunnableConfig, query: str, limit: int = 10) -> PreparedCall[str]:
         item = {**given.get("item", {}), "enabled": True, "top_k": limit}
         scope = memory.scope(config).read
         request = engine.parse_retrieve(scope, query, _ITEMS_ONLY | given | {"item": item})
-        return engine.recall(request).then(with_warnings_logged).then(listing)
+        return engine.recall(request).then(listing)
 
     def save(config: RunnableConfig, content: str) -> PreparedCall[str]:
         if not content.strip():
             raise InputError("There is nothing to save. Pass the statement as content.")
         user = engine.scopes.for_writing(memory.scope(config).write)
         # A passage, since these are the model's words and not a message of the user's.
-        call = engine.memorize(engine.parse_memorize(user, [Document(content)]))
-        return call.then(lambda stored: log_warnings(stored.warnings)).then(lambda _: "Saved.")
+        request = engine.parse_memorize(user, [Document(content)])
+        return engine.save(request).then(lambda _: "Saved.")
 
     def forget(config: RunnableConfig, ids: list[str]) -> PreparedCall[str]:
         scope, owner = memory.scope(config), engine.scopes.owner
@@ -104,7 +101,7 @@ def create_memory_tools(
         )
 
     return [
-        _tool(SEARCH_TOOL, _Search, search, response_format="content_and_artifact"),
+        _tool(SEARCH_TOOL, _Search, search),
         _tool("save_memory", _Save, save),
         _tool(FORGET_TOOL, _Forget, forget),
     ]
@@ -120,7 +117,7 @@ def _as_tool_errors() -> Iterator[None]:
 
 
 def _tool(
-    name: str, schema: type[BaseModel], prepare: Callable[..., PreparedCall[Any]], **fields: Any
+    name: str, schema: type[BaseModel], prepare: Callable[..., PreparedCall[str]]
 ) -> BaseTool:
     def run(*args: Any, config: RunnableConfig, **arguments: Any) -> Any:
         with _as_tool_errors():
@@ -137,5 +134,4 @@ def _tool(
         func=run,
         coroutine=arun,
         handle_tool_error=True,
-        **fields,
     )

@@ -32,7 +32,7 @@ def wrap_runnable(history: ChainHistory, given: Any) -> Runnable[Any, Any]:
     shapes.check_slot(runnable, keys.memory_key)
     needs_list = shapes.has_placeholder(runnable, keys.memory_key)
     takes_messages = shapes.takes_messages(runnable)
-    saver = _saving_last if shapes.streams_whole_values(runnable) else RunnablePassthrough
+    saver = _save_last_chunk if shapes.streams_whole_values(runnable) else RunnablePassthrough
 
     def prepare(inputs: Any, config: RunnableConfig) -> PreparedCall[Runnable[Any, Any]]:
         scope, started = history.scope(inputs, config), sequence_number()
@@ -73,7 +73,7 @@ def wrap_runnable(history: ChainHistory, given: Any) -> Runnable[Any, Any]:
     return RunnableLambda(run, arun, name="MemuMemory")
 
 
-def _saving_last(
+def _save_last_chunk(
     save: Callable[[Any], None], asave: Callable[[Any], Awaitable[None]], *, name: str
 ) -> Runnable[Any, Any]:
     """Pass chunks on and save the last, where `RunnablePassthrough` would save their sum."""

@@ -52,7 +52,7 @@ def _unclaimed(table: Table, rows: list[Row], cutoff: float) -> list[Row]:
 
 
 def copy_rows(source: Collection, target: Collection, batch_size: int) -> None:
-    """Copy every row. The new files hold none of what SQLite and Chroma's log kept of the rest."""
+    """Copy every live row, leaving behind the deleted text in SQLite and in Chroma's log."""
     old, new = (Table(lambda _, c=c: nullcontext(c), batch_size) for c in (source, target))  # type: ignore[misc]
     size = 0
     for page in old.pages(None, vectors=True):

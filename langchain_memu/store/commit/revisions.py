@@ -20,7 +20,7 @@ class WriterRevision(NamedTuple):
     """How many batches one writer has sent, and the last that forces readers to reload."""
 
     run: str = ""
-    """New whenever the writer's key is, so that a count which starts again is not mistaken."""
+    """A random token, renewed with the writer's key, so that a restarted count is told apart."""
     sent: int = 0
     reload_at: int = 0
 

@@ -1,0 +1,77 @@
+"""Making a typed function a node whose input and updates are the plain JSON that hosts see."""
+
+import operator
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, NotRequired
+
+from langchain_core.runnables import RunnableConfig
+from pydantic import with_config
+from typing_extensions import TypedDict
+
+from langchain_memu.domain.requests import RetrieveRequest
+from langchain_memu.domain.results import RetrieveResult, TraceStep
+from langchain_memu.graphs import Node, Steps, Update, UsageTracker, run_of
+from langchain_memu.retrieve.state import Outcome, Retrieval
+from langchain_memu.runtime import Runtime
+
+NodeFunction = Callable[[Runtime, Retrieval, UsageTracker], Outcome | Steps[Outcome]]
+
+
+class Input(TypedDict):
+    """The arguments of `retrieve`."""
+
+    queries: Any
+    where: Any
+    retrieve_options: NotRequired[dict[str, Any]]
+
+
+@with_config(extra="allow")
+class Context(TypedDict):
+    """What was recalled, best first."""
+
+    needs_retrieval: bool
+    original_query: str
+    rewritten_query: str
+    next_step_query: str | None
+    categories: list[dict[str, Any]]
+    items: list[dict[str, Any]]
+    resources: list[dict[str, Any]]
+    trace: Annotated[list[dict[str, Any]], operator.add]
+    warnings: Annotated[list[str], operator.add]
+
+
+class State(Input, Context):
+    """What streams and traces show. The nodes themselves read and return a `Retrieval`."""
+
+
+@dataclass(frozen=True)
+class NodeFactory:
+    """Wraps each function so that it is traced, and its part of the result is published."""
+
+    runtime: Runtime
+    parse: Callable[[Input], RetrieveRequest]
+    """Used once in a run that was not started with a typed request."""
+    publish: Callable[[RetrieveResult, Iterable[str]], Update]
+
+    def __call__(self, function: NodeFunction, *writes: str) -> tuple[str, Node]:
+        """Return the name and the node."""
+
+        def steps(given: State, config: RunnableConfig) -> Steps[Update]:
+            started, usage, run = time.perf_counter(), UsageTracker(), run_of(config)
+            outcome = function(self.runtime, run.state or Retrieval(self.parse(given)), usage)
+            decision, after = outcome if isinstance(outcome, tuple) else (yield from outcome)
+            step = TraceStep(
+                name=function.__name__,
+                round=max(len(after.rounds), 1),
+                milliseconds=round(1000 * (time.perf_counter() - started), 3),
+                model_calls=usage.calls,
+                tokens=usage.tokens,
+                decision=decision,
+            )
+            run.state = replace(after, warnings=(*after.warnings, *usage.warnings))
+            update = self.publish(after.result, writes)
+            return update | {"trace": [vars(step)], "warnings": usage.warnings}
+
+        return function.__name__, Node(self.runtime.chat, steps)
