@@ -20,7 +20,7 @@ from langchain_memu.retrieve.block import format_block, plain_line
 
 Dict = dict[str, Any]
 
-_ONLY_IF_SET = ("item_count", "score", "signals", "reason", "superseded_at")
+_ONLY_IF_SET = ("item_count", "score", "signals", "reason", "superseded_at", "pinned")
 _LAYER_NAMES = ("categories", "items", "resources")
 _KIND_BY_KEY: dict[str, type[Result]] = {"name": CategoryResult, "excerpt": ResourceResult}
 _USAGE = 'format_context takes the dict from retrieve, or {"items": [...]}'

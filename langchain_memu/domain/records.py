@@ -13,7 +13,7 @@ from langchain_memu.domain.messages import Role
 from langchain_memu.domain.scope import Scope, mask
 from langchain_memu.domain.text import digest
 
-FactType = Literal["profile", "event", "knowledge", "behavior", "skill", "tool"]
+FactType = Literal["profile", "event", "knowledge", "behavior", "skill", "tool", "instruction"]
 MemoryType = Literal["message", "passage"] | FactType
 Modality = Literal["conversation", "document", "image"]
 
@@ -116,6 +116,10 @@ class Item(BaseRecord):
     """The claims that cannot hold together with this one."""
     arrival: int = 0
     """Orders facts that were said at the same instant."""
+    pinned: bool = False
+    """Whether it is always in the profile."""
+    remembered: bool = False
+    """Whether this fact was given to `remember`, and so has no source message."""
 
     @property
     def is_verbatim(self) -> bool:

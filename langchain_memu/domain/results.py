@@ -52,6 +52,8 @@ class ItemResult(Result):
     signals: dict[str, Number] | None = None
     """The parts that add up to the score, if an explanation was asked for."""
     superseded_at: str | None = None
+    pinned: bool | None = None
+    """`None` in the results of calls that do not report it."""
 
     def with_score(self, score: float) -> Self:
         """Return a copy with another score, and with signals that still add up to it."""
