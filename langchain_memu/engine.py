@@ -1,6 +1,7 @@
 """The typed operations that every adapter calls, and the parsing of arguments into requests."""
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -13,11 +14,15 @@ from langchain_memu.domain.records import Item
 from langchain_memu.domain.requests import (
     ForgetRequest,
     MemorizeRequest,
+    RememberRequest,
     RetrieveOptions,
     RetrieveRequest,
     Source,
+    UpdateRequest,
     parse_as_of,
+    parse_fact_type,
     parse_ids,
+    parse_pinned,
 )
 from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveResult
 from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
@@ -25,7 +30,8 @@ from langchain_memu.domain.times import parse_time
 from langchain_memu.forget.forget import forget
 from langchain_memu.graphs import Graph, Run, TypedInput, Update
 from langchain_memu.memorize.graph import build_memorize_graph
-from langchain_memu.memorize.update import replace_text
+from langchain_memu.memorize.remember import remember
+from langchain_memu.memorize.update import update_item
 from langchain_memu.retrieve.graph import build_retrieve_graph
 from langchain_memu.retrieve.nodes import Input, NodeFactory
 from langchain_memu.retrieve.state import Retrieval
@@ -111,8 +117,7 @@ class Engine:
         progress: bool = False,
     ) -> MemorizeRequest:
         """Check the arguments of a write, and read its messages, documents or file."""
-        zone = self.runtime.zone
-        said_at = self.runtime.now() if at is None else parse_time(at, zone, "at")
+        zone, said_at = self.runtime.zone, self._parse_at(at)
         conversation = parse_name(conversation_id, "conversation_id")
         if conversation is None and conversation_id is not None:
             raise InputError("conversation_id is blank. Give it a value, or leave it out.")
@@ -139,16 +144,45 @@ class Engine:
         """Remove records and what was derived from them. Returns how many were removed."""
         return forget(self.runtime, request)
 
-    def update_item(self, scope: Filter, item_id: str, text: object) -> ItemResult:
-        """Replace an item's text, and read a changed message for facts again."""
+    def parse_remember(
+        self, scope: Scope, text: object, memory_type: object, pinned: object, at: object
+    ) -> RememberRequest:
+        """Check a fact that is to be stored as it is given."""
+        fact = self._parse_text(text, "text", "To store messages, use memorize.").strip()
+        return RememberRequest(
+            scope, fact, parse_fact_type(memory_type), parse_pinned(pinned), self._parse_at(at)
+        )
+
+    def remember(self, request: RememberRequest) -> ItemResult:
+        """Store one fact, with no call to the chat model."""
+        return remember(self.runtime, request)
+
+    def parse_update(
+        self, where: object, item_id: object, summary: object, pinned: object
+    ) -> UpdateRequest:
+        """Check the scope and the changes of an update."""
+        scope = self.scopes.for_changing(where, "the user whose item is to be changed")
+        if summary is None and pinned is None:
+            raise InputError("There is nothing to update. Pass summary, pinned or both.")
+        hint = "To remove an item, use forget."
+        text = None if summary is None else self._parse_text(summary, "summary", hint)
+        pin = None if pinned is None else parse_pinned(pinned)
+        return UpdateRequest(scope, str(item_id), text, pin)
+
+    def _parse_text(self, text: object, name: str, hint: str) -> str:
         zone = self.runtime.zone
-        message = parse_message(text, zone, "The summary") if isinstance(text, str) else None
+        message = parse_message(text, zone, f"The {name}") if isinstance(text, str) else None
         if message is None:
-            raise InputError(
-                "summary must be text that is not blank. To remove an item, use forget."
-            )
-        item, updated = replace_text(self.runtime, scope, item_id, message.text)
-        if item.is_verbatim and self.runtime.extracts:
+            raise InputError(f"{name} must be text that is not blank. {hint}")
+        return message.text
+
+    def _parse_at(self, at: object) -> datetime:
+        return self.runtime.now() if at is None else parse_time(at, self.runtime.zone, "at")
+
+    def update_item(self, request: UpdateRequest) -> ItemResult:
+        """Change an item's text or its pin, and read a changed message for facts again."""
+        item, updated = update_item(self.runtime, request)
+        if request.text is not None and item.is_verbatim and self.runtime.extracts:
             stored = {"resource_ids": [item.resource_id], "item_ids": [item.id]}
             state = self._memorize_graph.invoke({"scope": item.scope, **stored})
             log_warnings(state["warnings"])

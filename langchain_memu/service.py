@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
     from langchain_memu.backup.files import File
     from langchain_memu.domain.messages import Messages
-    from langchain_memu.domain.records import Modality
+    from langchain_memu.domain.records import FactType, Modality
     from langchain_memu.domain.results import Result
     from langchain_memu.domain.scope import Filter, Where
     from langchain_memu.domain.times import Moment
@@ -183,6 +183,48 @@ class MemoryService(EngineOwner):
             lambda: engine.memorize(engine.parse_memorize(scope, *source), config)
         ).then(dicts.DisplayableDict)
 
+    async def remember(
+        self,
+        text: str,
+        *,
+        user: Mapping[str, Any] | None = None,
+        memory_type: FactType = "profile",
+        pinned: bool = False,
+        at: Moment | None = None,
+    ) -> dict[str, Any]:
+        """Store one fact as it is given, with no chat model. Repeating it stores nothing twice.
+
+        Args:
+            text: The fact. It counts as the user's own words.
+            user: The scope to write under.
+            memory_type: Its type. An `"instruction"` is a standing wish about how to answer.
+            pinned: Keep it first in the profile. `False` never removes a pin: `update_item` does.
+            at: When it was said. The default is now.
+
+        Returns:
+            The fact as an item, with `pinned`.
+
+        Example:
+            await service.remember("Is allergic to peanuts", user={"user_id": "u1"}, pinned=True)
+        """
+        return await asyncio.to_thread(
+            self.remember_sync, text, user=user, memory_type=memory_type, pinned=pinned, at=at
+        )
+
+    def remember_sync(
+        self,
+        text: str,
+        *,
+        user: Mapping[str, Any] | None = None,
+        memory_type: FactType = "profile",
+        pinned: bool = False,
+        at: Moment | None = None,
+    ) -> dict[str, Any]:
+        """`remember`, blocking."""
+        scope = self._runtime.scopes.for_writing(user)
+        request = self._engine.parse_remember(scope, text, memory_type, pinned, at)
+        return dicts.record_dict(self._engine.remember(request))
+
     async def retrieve(
         self,
         queries: Messages,
@@ -234,11 +276,26 @@ class MemoryService(EngineOwner):
         return self._engine.forget(self._engine.parse_forget(where, ids))
 
     def update_item(
-        self, item_id: str, where: Where | None = None, *, summary: str
+        self,
+        item_id: str,
+        where: Where | None = None,
+        *,
+        summary: str | None = None,
+        pinned: bool | None = None,
     ) -> dict[str, Any]:
-        """Replace an item's text, drop what was derived from the old text, and return the item."""
-        scope = self._runtime.scopes.for_changing(where, "the user whose item is to be changed")
-        return dicts.record_dict(self._engine.update_item(scope, str(item_id), summary))
+        """Replace an item's text, pin or unpin it, or both.
+
+        Args:
+            item_id: A message, passage or fact.
+            where: Whose item it is.
+            summary: The new text. What was derived from the old text is dropped.
+            pinned: Whether to keep it first in the profile.
+
+        Returns:
+            The item, with `pinned` if that was given.
+        """
+        request = self._engine.parse_update(where, item_id, summary, pinned)
+        return dicts.record_dict(self._engine.update_item(request))
 
     def history(self, item_id: str, where: Where | None = None) -> list[dict[str, Any]]:
         """Return the versions of a fact, oldest first, or `[]` if the scope has no such item."""

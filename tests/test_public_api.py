@@ -1,6 +1,7 @@
 """Pins every public name and signature. A line of the fixture may be added, never changed."""
 
 import inspect
+import re
 from enum import Enum
 from importlib import import_module
 
@@ -79,7 +80,9 @@ def surface(service):
     for name, command in main.commands.items():
         for parameter in command.params:
             options = (
-                parameter.opts if isinstance(parameter, click.Option) else [parameter.name.upper()]
+                parameter.opts + parameter.secondary_opts
+                if isinstance(parameter, click.Option)
+                else [parameter.name.upper()]
             )
             yield from (f"command {name} {option}" for option in options)
     for path, methods in create_app(service).openapi()["paths"].items():
@@ -89,5 +92,7 @@ def surface(service):
 def test_the_public_api_is_exactly_the_promised_one(service):
     promised = set((ROOT / "tests/fixtures/public_api.txt").read_text().splitlines())
     found = set(surface(service))
-    assert sorted(promised - found) == [], "programs written against a release would break"
+    # A required parameter may become optional: every call that gave it still works.
+    kept = found | {re.sub(r"^(\S+: \w+)=.*( \[\w+\])$", r"\1\2", line) for line in found}
+    assert sorted(promised - kept) == [], "programs written against a release would break"
     assert sorted(found - promised) == [], "add these to the fixture, if they are meant to last"

@@ -16,6 +16,7 @@ def main() -> None:
 for command in (
     memory.demo,
     memory.memorize,
+    memory.remember,
     memory.retrieve,
     manage.list_layer,
     manage.history,

@@ -107,6 +107,16 @@ def warn(warnings: Iterable[str]) -> None:
         click.echo(f"Warning: {printable(warning)}", err=True)
 
 
+def say_item(item: dict[str, Any], *, as_json: bool) -> None:
+    """Print one item with its id, and whether it is pinned if it says."""
+    if as_json:
+        say_json(item)
+        return
+    say_results([item], ids=True)
+    if "pinned" in item:
+        say("  pinned" if item["pinned"] else "  not pinned")
+
+
 def say_results(results: list[dict[str, Any]], *, ids: bool = False) -> None:
     """Print categories, items or resources, one a line."""
     from langchain_memu.dicts import parse_record

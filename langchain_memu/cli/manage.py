@@ -9,6 +9,7 @@ import click
 from langchain_memu.cli.common import (
     json_option,
     say,
+    say_item,
     say_json,
     say_results,
     with_scope,
@@ -62,19 +63,25 @@ def history(service: MemoryService, scope: dict[str, str], item_id: str, as_json
 
 @click.command()
 @click.argument("item_id", metavar="ID")
-@click.argument("text")
+@click.argument("text", required=False)
+@click.option(
+    "--pin/--unpin", "pinned", default=None, help="Keep it first in the profile, or stop."
+)
 @json_option
 @with_scope
 @with_service()
 def update(
-    service: MemoryService, scope: dict[str, str], item_id: str, text: str, as_json: bool
+    service: MemoryService,
+    scope: dict[str, str],
+    item_id: str,
+    text: str | None,
+    pinned: bool | None,
+    as_json: bool,
 ) -> None:
-    """Replace the text of the item ID with TEXT."""
-    item = service.update_item(item_id, scope, summary=text)
-    if as_json:
-        say_json(item)
-    else:
-        say_results([item], ids=True)
+    """Replace the text of the item ID with TEXT, pin or unpin it, or both."""
+    if text is None and pinned is None:
+        raise click.UsageError("Give the new TEXT, --pin or --unpin.")
+    say_item(service.update_item(item_id, scope, summary=text, pinned=pinned), as_json=as_json)
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""The commands that store a file and search memory, and a demo of both."""
+"""The commands that store a file or a fact and search memory, and a demo of both."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ import click
 from langchain_memu.cli.common import (
     json_option,
     say,
+    say_item,
     say_json,
     say_results,
     warn,
@@ -18,7 +19,7 @@ from langchain_memu.cli.common import (
 )
 
 if TYPE_CHECKING:
-    from langchain_memu.domain.records import Modality
+    from langchain_memu.domain.records import FactType, Modality
     from langchain_memu.service import MemoryService
 
 _DEMO_CONVERSATIONS = {
@@ -77,6 +78,35 @@ def memorize(
     else:
         read_as = f" ({result['resource']['modality']})" if result["resource"] else ""
         say(f"Stored {len(result['items'])} new items for {scope['user_id']}{read_as}.")
+
+
+@click.command()
+@click.argument("text")
+@click.option(
+    "--type",
+    "memory_type",
+    metavar="TYPE",
+    default="profile",
+    show_default=True,
+    help="The type of fact, such as instruction or event.",
+)
+@click.option("--pin", "pinned", is_flag=True, help="Keep it first in the profile.")
+@click.option("--at", metavar="TIME", help="When it was said. The default is now.")
+@json_option
+@with_scope
+@with_service(creates=True)
+def remember(
+    service: MemoryService,
+    scope: dict[str, str],
+    text: str,
+    memory_type: FactType,
+    pinned: bool,
+    at: str | None,
+    as_json: bool,
+) -> None:
+    """Store TEXT as one fact, with no chat model."""
+    fact = service.remember_sync(text, user=scope, memory_type=memory_type, pinned=pinned, at=at)
+    say_item(fact, as_json=as_json)
 
 
 @click.command()

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
+from typing import get_args
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import RetrieveConfig
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import Message
-from langchain_memu.domain.records import Modality, Resource
+from langchain_memu.domain.records import FactType, Modality, Resource
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.domain.times import parse_time
@@ -96,6 +97,42 @@ class MemorizeRequest:
     at: datetime
     """The time of the messages that have none of their own."""
     progress: bool = False
+
+
+@dataclass(frozen=True)
+class RememberRequest:
+    """One fact to store as it is given."""
+
+    scope: Scope
+    text: str
+    memory_type: FactType
+    pinned: bool
+    at: datetime
+
+
+@dataclass(frozen=True)
+class UpdateRequest:
+    """An item's new text, its new pin, or both. `None` leaves either as it is."""
+
+    scope: Filter
+    item_id: str
+    text: str | None
+    pinned: bool | None
+
+
+def parse_fact_type(given: object) -> FactType:
+    """Read the `memory_type` of a fact."""
+    types: tuple[FactType, ...] = get_args(FactType)
+    if not isinstance(given, str) or given not in types:
+        raise InputError(f"memory_type must be one of {', '.join(types)}, not {given!r:.40}.")
+    return types[types.index(given)]
+
+
+def parse_pinned(given: object) -> bool:
+    """Read `pinned`, refusing values such as "false" that only look like a boolean."""
+    if not isinstance(given, bool):
+        raise InputError(f"pinned must be True or False, not {given!r:.40}.")
+    return given
 
 
 @dataclass(frozen=True)

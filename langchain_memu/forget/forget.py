@@ -46,11 +46,16 @@ def _plan(
     """Return what to write and what to delete. One commit takes it all, or none."""
     found = index.records.values() if ids is None else (index.records.get(i) for i in ids)
     named = [r for r in found if isinstance(r, Item | Resource) and scope.admits(r.scope)]
-    facts = _mentions(index, scope, named)
+    facts = _mentions(index, scope, named) | _remembered_in(index, named)
+    # A remembered fact is all that its resource holds, so each goes with the other.
+    remembered = [fact for fact in facts.values() if fact.remembered]
+    holders = (index.records.get(fact.resource_id) for fact in remembered)
+    named += [resource for resource in holders if isinstance(resource, Resource)]
     said = _messages_behind(index, [*named, *facts.values()])
     if ids is not None:
         extracted = [fact for i in said for fact in index.facts.find("source", i).values()]
-        said |= {r.id: r for r in replies_repeating(index, scope, [*said.values(), *extracted])}
+        leaving = [*said.values(), *extracted, *remembered]
+        said |= {reply.id: reply for reply in replies_repeating(index, scope, leaving)}
     derived = DerivedRecords.of_changing(index, [*said.values(), *facts.values()])
     markers, emptied = _settle_resources(index, named, said.values())
     delete = {r.id: r for r in (*derived.delete, *said.values(), *facts.values(), *emptied)}
@@ -63,6 +68,13 @@ def _mentions(index: Index, scope: Filter, named: Sequence[Record]) -> dict[str,
     claims = dict.fromkeys(r.claim for r in named if isinstance(r, Item) and not r.is_verbatim)
     mentions = (fact for claim in claims for fact in index.facts.find("claim", claim).values())
     return {fact.id: fact for fact in mentions if scope.admits(fact.scope)}
+
+
+def _remembered_in(index: Index, named: Sequence[Record]) -> dict[str, Item]:
+    """Return the remembered facts of the resources among `named`, which no message leads to."""
+    resources = (record.id for record in named if isinstance(record, Resource))
+    facts = (fact for one in resources for fact in index.facts.find("resource", one).values())
+    return {fact.id: fact for fact in facts if fact.remembered}
 
 
 def _messages_behind(index: Index, records: Iterable[Item | Resource]) -> dict[str, Item]:

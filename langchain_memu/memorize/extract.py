@@ -1,9 +1,9 @@
 """Asking the model for the facts in a window, and keeping those that the window bears out."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, cast, get_args
 
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
@@ -99,10 +99,7 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
     pieces = found.pieces
     sources = list({piece.item.id: piece.item for piece in pieces}.values())
     last, text = sources[-1], fact.text.strip()
-    allowed = runtime.memorize_config.memory_types
-    kind: Any = (fact.type or "").lower()
-    if kind not in get_args(FactType):
-        kind = "knowledge" if "knowledge" in allowed else allowed[0]
+    kind = _fact_type(fact, last, runtime.memorize_config.memory_types)
     names = {
         category.name.lower(): category.name for category in runtime.memorize_config.categories
     }
@@ -126,6 +123,17 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
         context=found.context,
         claim=item_id,
     )
+
+
+def _fact_type(fact: Fact, source: Item, allowed: Sequence[FactType]) -> FactType:
+    """Read the model's type. Neither a document, an image nor a guess makes an instruction."""
+    kind = (fact.type or "").lower()
+    if kind == "instruction" and source.memory_type == "passage":
+        return "knowledge"
+    if kind in get_args(FactType):
+        return cast("FactType", kind)
+    others = (other for other in allowed if other != "instruction")
+    return "knowledge" if "knowledge" in allowed else next(others, "knowledge")
 
 
 def _period(fact: Fact, piece: Piece, *, is_event: bool) -> Period | None:

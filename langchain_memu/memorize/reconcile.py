@@ -9,10 +9,12 @@ from pydantic import BaseModel
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter, across_sessions
+from langchain_memu.domain.text import clip
 from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.extract import RETRY
-from langchain_memu.memorize.state import Piece, State
+from langchain_memu.memorize.pins import inherits_pin
+from langchain_memu.memorize.state import FACT_TOKENS, Piece, State
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.ranking import signals
@@ -109,20 +111,21 @@ def _decide(
 
 def _for_prompt(facts: dict[str, Item]) -> list[dict[str, Any]]:
     return [
-        {"id": label, "speaker": fact.speaker, "text": fact.text}
+        {"id": label, "speaker": fact.speaker, "text": clip(fact.text, FACT_TOKENS)}
         | ({"date": fact.happened_at.isoformat()} if fact.happened_at else {})
         for label, fact in facts.items()
     ]
 
 
 def _linked(known: Facts, labels: _Labelled, decisions: dict[str, Decision]) -> list[Item]:
-    """Give each new fact its claim and its conflicts. Ids that were not shown are ignored."""
+    """Give each new fact its claim, pin and conflicts. Ids that were not shown are ignored."""
     batch, facts, new = Facts(), labels.known | labels.new, labels.new
     for label in new:
         fact, decision = facts[label], decisions.get(label, Decision(id=label))
         same = None if decision.same_as in decision.conflicts_with else decision.same_as
         duplicate = known.duplicate_of(fact) or batch.duplicate_of(fact)
-        facts[label] = replace(fact, claim=(duplicate or facts.get(same or label, fact)).claim)
+        claim = (duplicate or facts.get(same or label, fact)).claim
+        facts[label] = replace(fact, claim=claim, pinned=inherits_pin(known, claim))
         batch.add(facts[label])
     for arrival, label in enumerate(new, known.last_arrival + 1):
         fact, named = facts[label], decisions[label].conflicts_with if label in decisions else []

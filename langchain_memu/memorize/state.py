@@ -13,6 +13,9 @@ from langchain_memu.domain.scope import Scope
 from langchain_memu.domain.text import clip
 from langchain_memu.store import Stored
 
+FACT_TOKENS = 1000
+"""How much of a fact a model is shown. A remembered or corrected one can be any length."""
+
 _CONTEXT_TOKENS = 300
 
 

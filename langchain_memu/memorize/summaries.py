@@ -10,7 +10,7 @@ from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import clip, count_tokens
 from langchain_memu.forget.derived import summaries_touched
 from langchain_memu.graphs import Steps, Update, UsageTracker
-from langchain_memu.memorize.state import State
+from langchain_memu.memorize.state import FACT_TOKENS, State
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.runtime import Runtime
@@ -48,7 +48,10 @@ class _Job:
     fact_count: int
 
     def shown(self) -> dict[str, Any]:
-        facts = [f"{fact.text} ({fact.happened_at or fact.said_at.date()})" for fact in self.facts]
+        facts = [
+            f"{clip(fact.text, FACT_TOKENS)} ({fact.happened_at or fact.said_at.date()})"
+            for fact in self.facts
+        ]
         return {"summary_so_far": self.so_far.text if self.so_far else "", "facts": facts}
 
     def record(self, reply: Summaries) -> Record | None:
@@ -78,7 +81,9 @@ class _Job:
         """Tell that nothing which the text was written from changed while the model wrote it."""
         index = view.index
         return index.records.get(self.id) == self.stored and all(
-            index.item(fact.id) == fact and view.visible[index.rows[fact.id]] for fact in self.facts
+            index.item(fact.id) in (fact, replace(fact, pinned=not fact.pinned))
+            and view.visible[index.rows[fact.id]]
+            for fact in self.facts
         )
 
 
@@ -125,7 +130,7 @@ def _job(view: View, key: str, category: str | None, new: set[str], budget: int)
         if (so_far and fact.id not in added) or budget < 0:
             break
         if view.visible[view.index.rows[fact.id]]:
-            budget -= count_tokens(fact.text) + _DATE_TOKENS
+            budget -= min(count_tokens(fact.text), FACT_TOKENS) + _DATE_TOKENS
             facts.insert(0, fact)
     return _Job(key, category, stored, so_far, facts, len(every)) if facts or so_far else None
 

@@ -1,44 +1,57 @@
-"""Correcting the text of an item."""
+"""Correcting the text of an item, and pinning it."""
 
 from dataclasses import replace
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.records import Item
+from langchain_memu.domain.requests import UpdateRequest
 from langchain_memu.domain.results import ItemResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.pins import pin_changes
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import viewing
+from langchain_memu.store import View, viewing
 
 
-def replace_text(
-    runtime: Runtime, scope: Filter, item_id: str, text: str
-) -> tuple[Item, ItemResult]:
-    """Change an item's text and drop what was derived from it. Returns the old and the new."""
-    store = runtime.store
+def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemResult]:
+    """Change an item in one write, dropping what its old text gave. Returns the old and the new."""
+    store, scope, pinned = runtime.store, request.scope, request.pinned
     with viewing(store.index(scope), scope) as view:
-        owned = _found(view.index.item(item_id), scope, item_id).scope
+        owned = _found(view, request).scope
     owner = Filter.exactly({runtime.scopes.owner: owned[runtime.scopes.owner]})
     with store.writing(owned):
         with viewing(store.index(owner), scope) as view:
-            item = _found(view.index.item(item_id), scope, item_id)
-            mentions = view.mentions(view.index.rows[item.id])
-            # Mentions outside the scope keep the old text, so these cannot stay the same claim.
-            others = view.index.facts.find("claim", item.claim).values()
-            is_split = not all(scope.admits(other.scope) for other in others)
-            claim = digest("claim", item.id, text) if is_split else item.claim
-            derived = DerivedRecords.of_changing(view.index, mentions)
-        changed = [replace(m, text=text, categories={}, extracted=False) for m in mentions]
-        if not item.is_verbatim:
-            changed = [replace(fact, corrected=True, claim=claim) for fact in changed]
-        store.commit(embedded(runtime, changed) + derived.put, derived.delete)
+            item = _found(view, request)
+            pins = {} if pinned is None else pin_changes(view.index, scope, item, pinned=pinned)
+            edited = [] if request.text is None else view.mentions(view.index.rows[item.id])
+            derived = DerivedRecords.of_changing(view.index, edited)
+            reworded = _reworded(view, scope, item, request.text) if request.text else []
+        reworded = [replace(mention, **pins.pop(mention.id, {})) for mention in reworded]
+        put = embedded(runtime, reworded) + store.revised(pins)
+        store.commit(put + derived.put, derived.delete)
         with viewing(store.index(owner, [item.resource_id]), scope) as view:
-            return item, view.item(view.index.rows[item.id])
+            return item, replace(view.item(view.index.rows[item.id]), pinned=pinned)
 
 
-def _found(item: Item | None, scope: Filter, item_id: str) -> Item:
-    if item is None or not scope.admits(item.scope):
-        raise InputError(f"There is no item {item_id!r:.80} in this scope. See list_items for ids.")
+def _reworded(view: View, scope: Filter, item: Item, text: str) -> list[Item]:
+    """Return the item's mentions with a new text."""
+    mentions = view.mentions(view.index.rows[item.id])
+    changed = [replace(m, text=text, categories={}, extracted=False) for m in mentions]
+    if item.is_verbatim:
+        return changed
+    # Mentions outside the scope keep the old text, so these cannot stay the same claim.
+    others = view.index.facts.find("claim", item.claim).values()
+    is_split = not all(scope.admits(other.scope) for other in others)
+    claim = digest("claim", item.id, text) if is_split else item.claim
+    return [replace(fact, corrected=True, claim=claim) for fact in changed]
+
+
+def _found(view: View, request: UpdateRequest) -> Item:
+    item = view.index.item(request.item_id)
+    if item is None or not request.scope.admits(item.scope):
+        raise InputError(
+            f"There is no item {request.item_id!r:.80} in this scope. See list_items for ids."
+        )
     return item

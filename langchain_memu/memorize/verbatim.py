@@ -39,7 +39,7 @@ class _Plan:
                 continue
             self.item_ids.append(item.id)
             if old is None or (old.digest != item.digest and not source.image):
-                self.fresh[item.id] = item
+                self.fresh[item.id] = replace(item, pinned=old.pinned) if old else item
                 self.edited += [old] if old else []
                 if resource.id not in index.records:
                     self.resources[resource.id] = resource

@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     JsonValue,
     StrictBool,
+    StrictStr,
     ValidationError,
     WrapValidator,
     create_model,
@@ -17,6 +18,7 @@ from typing_extensions import TypedDict
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import RetrieveConfig, Settings
+from langchain_memu.domain.records import FactType
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.smart_filter.access import AGENT, user_field
 from langchain_memu.smart_filter.options import Criteria, Exchange, PairReview
@@ -111,6 +113,25 @@ class Memorize(Settings):
     conversation_id: Name | None = None
     at: Time | None = None
     modality: Literal["conversation", "document"] | None = None
+
+
+class Remember(Settings):
+    """One fact, to be stored as it is given."""
+
+    text: StrictStr
+    user: Any
+    memory_type: FactType = "profile"
+    pinned: StrictBool = False
+    at: Time | None = None
+
+
+class UpdateItem(Settings):
+    """An item's id, with its new text, its new pin, or both."""
+
+    where: Any
+    id: Name
+    summary: StrictStr | None = None
+    pinned: StrictBool | None = None
 
 
 class Retrieve(RetrieveConfig):

@@ -31,6 +31,23 @@ def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
         result = await writes.run(body.user, lambda: service.memorize_sync(**body.model_dump()))
         return without_causes(result)
 
+    @router.post("/remember", response_model=replies.Item)
+    @scoped
+    async def remember(body: bodies.Remember) -> Any:
+        """Store one fact as it is given, with no chat model."""
+        return await writes.run(body.user, lambda: service.remember_sync(**body.model_dump()))
+
+    @router.post("/update", response_model=replies.Item)
+    @scoped
+    async def update(body: bodies.UpdateItem) -> Any:
+        """Replace an item's text, pin or unpin it, or both."""
+        return await writes.run(
+            body.where,
+            lambda: service.update_item(
+                body.id, body.where, summary=body.summary, pinned=body.pinned
+            ),
+        )
+
     @router.post("/retrieve", response_model=Context)
     @scoped
     def retrieve(body: bodies.Retrieve) -> Any:

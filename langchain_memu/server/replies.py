@@ -61,6 +61,14 @@ class Memories(Reply):
     memories: list[ScoredPair]
 
 
+class Item(Reply):
+    """A message, passage or fact, with the keys that `retrieve` gives an item."""
+
+    id: str
+    memory_type: str
+    summary: str
+
+
 class Listed(Reply):
     """One page of a list, and the length of the whole."""
 

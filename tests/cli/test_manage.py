@@ -76,3 +76,16 @@ def test_the_commands_load_nothing_heavy_before_they_run():
     loaded = run_python("import sys, langchain_memu.cli; print(*sys.modules)").stdout.split()
     assert "langchain_memu.cli.manage" in loaded
     assert not {"chromadb", "langchain_core", "langgraph", "numpy"} & set(loaded)
+
+
+def test_a_fact_is_remembered_pinned_and_unpinned(cli):
+    ana = ("--user", "ana")
+    options = ("--type", "instruction", "--pin", "--at", "2024-03-01", "--json")
+    fact = json.loads(cli("remember", "Be brief", *ana, *options).stdout)
+    assert (fact["memory_type"], fact["pinned"]) == ("instruction", True)
+    assert fact["said_at"].startswith("2024-03-01")
+    assert "pinned" not in cli("update", fact["id"], "Be terse", *ana).stdout
+    assert cli("remember", "Be terse", *ana).stdout.endswith("\n  pinned\n")
+    assert cli("update", fact["id"], "--unpin", *ana).stdout.endswith("\n  not pinned\n")
+    assert "--pin" in cli("update", fact["id"], *ana, code=2).stderr
+    assert "one of profile" in cli("remember", "Hm", "--type", "wish", *ana, code=1).stderr

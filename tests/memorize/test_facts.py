@@ -341,3 +341,20 @@ def test_a_category_of_only_outdated_messages_still_has_a_summary(make):
     service.memorize_sync("river [home is Porto]", user=ANA, at="2024-01-01")
     service.memorize_sync("goals [home is Oslo]", user=ANA)
     assert service.list_categories(ANA)[1]["summary"] == "user: river [home is Porto] (outdated)"
+
+
+@pytest.mark.parametrize(
+    ("modality", "kind"), [("conversation", "instruction"), ("document", "knowledge")]
+)
+def test_only_a_conversation_gives_an_instruction(make, modality, kind):
+    service, llm = make(extract=one_fact("Always use metric units", type="instruction"))
+    items = service.memorize_sync("Always use metric units.", user=ANA, modality=modality)["items"]
+    assert [fact["memory_type"] for fact in facts(items)] == [kind]
+    assert "instruction" in llm.calls[0].data["memory_types"]
+
+
+def test_a_fact_of_no_known_type_is_never_taken_for_an_instruction(make):
+    config = {"memory_types": ["instruction", "profile"]}
+    service, _ = make(config, extract=one_fact("User keeps bees", type="hobby"))
+    items = service.memorize_sync("I keep bees.", user=ANA)["items"]
+    assert [fact["memory_type"] for fact in facts(items)] == ["profile"]

@@ -16,12 +16,14 @@ EMBEDDING = {
     "/conversations": {"query": "Q", "response": "A", **ANA},
     "/conversations/smart-filter": {"query": "Q", **ANA},
     "/memorize": {"messages": "I like coffee.", "user": ANA},
+    "/remember": {"text": "I like tea.", "user": ANA},
     "/retrieve": {"queries": "What do I like?", "where": ANA},
 }
 CALLS = EMBEDDING | {
     "/conversations/x/review": {"quality_score": 1, **ANA},
     "/conversations/list": ANA,
     "/list": {"where": ANA},
+    "/update": {"where": ANA, "id": "x", "pinned": True},
     "/forget": {"where": ANA},
 }
 
@@ -130,3 +132,17 @@ def test_factors_may_be_null_and_nothing_else(service, client_of):
     client, route = client_of(service), "/conversations/smart-filter"
     assert post(client, route, query="Q", factors=None, **ANA) == {"memories": []}
     post(client, route, 422, query="Q", factors={"clicks": 1}, **ANA)
+
+
+def test_a_fact_is_remembered_corrected_and_pinned(service, client_of):
+    client = client_of(service)
+    fact = post(client, "/remember", text="Be brief", user=ANA, memory_type="instruction")
+    assert fact == service.remember_sync("Be brief", user=ANA, memory_type="instruction")
+    item = {"where": ANA, "id": fact["id"]}
+    assert post(client, "/update", **item, pinned=True) == fact | {"pinned": True}
+    assert [post(client, "/update", **item, summary="Be terse")] == service.list_items(ANA)
+    assert "summary, pinned" in post(client, "/update", 422, **item)["detail"]
+    assert "pinned" in post(client, "/update", 422, **item, pinned="no")["detail"]
+    assert "no item" in post(client, "/update", 422, **item | {"where": BEN}, pinned=True)["detail"]
+    assert "blank" in post(client, "/remember", 422, text=" ", user=ANA)["detail"]
+    assert texts(service.list_items(ANA)) == ["Be terse"]

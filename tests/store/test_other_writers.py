@@ -142,3 +142,14 @@ def test_an_acknowledged_write_survives_another_writer_dying_on_the_same_text(jo
     with pytest.raises(StoreError):
         second.memorize_sync(MANY, user=ANA)
     assert known(reader) == known(join()) == sorted([*MANY, "hello"])
+
+
+def test_remembered_facts_and_pins_reach_another_process(join):
+    first, second = join(), join()
+    assert second.list_items(ANA) == []
+    fact = first.remember_sync("I keep bees", user=ANA)
+    assert second.remember_sync("I keep bees", user=ANA) == fact
+    first.update_item(fact["id"], ANA, pinned=True)
+    assert second.remember_sync("I keep bees", user=ANA) == fact | {"pinned": True}
+    second.forget_sync(ANA, [fact["id"]])
+    assert first.list_resources(ANA) == []

@@ -8,6 +8,7 @@ effects.
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
@@ -45,7 +46,7 @@ class Version:
     @property
     def count(self) -> int:
         """How many times it was said."""
-        return len({mention.sources for mention in self.mentions})
+        return len({mention.sources or mention.id for mention in self.mentions})
 
 
 @dataclass
@@ -97,9 +98,13 @@ class Facts:
         """Return by id the facts of one "claim", "source", "context", "resource" or "summary"."""
         return self._by_key.get((by, value), {})
 
+    def duplicates_of(self, fact: Item) -> Iterable[Item]:
+        """Return the facts with the same words and date, in the same scope but for the session."""
+        return self.find("wording", _wording_key(fact)).values()
+
     def duplicate_of(self, fact: Item) -> Item | None:
-        """Return a fact with the same words and date, in the same scope but for the session."""
-        return next(iter(self.find("wording", _wording_key(fact)).values()), None)
+        """Return one of `duplicates_of`, if there is any."""
+        return next(iter(self.duplicates_of(fact)), None)
 
     def rivals(self, claim: str) -> list[str]:
         """Return the claims that conflict with one."""

@@ -1,0 +1,85 @@
+"""Storing a fact that the application states itself, with no message and no chat model."""
+
+from dataclasses import replace
+from itertools import count
+
+from langchain_memu.domain.records import Item, Resource
+from langchain_memu.domain.requests import RememberRequest
+from langchain_memu.domain.results import ItemResult
+from langchain_memu.domain.scope import Filter, across_sessions
+from langchain_memu.domain.text import digest
+from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.pins import inherits_pin, pin_changes
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import Facts, Index, Stored, chronological_key, viewing
+
+
+def remember(runtime: Runtime, request: RememberRequest) -> ItemResult:
+    """Store a fact unless it is there already, and return the item that stands for it."""
+    store, scope = runtime.store, Filter.exactly(request.scope)
+    every_session = Filter.exactly(across_sessions(request.scope))
+    with store.writing(request.scope):
+        index = store.index(every_session, fact=True)
+        with index.lock:
+            fact = _new_fact(index, request)
+            stored = _repeated_by(index.facts, fact)
+            fact = stored or fact
+            changes = pin_changes(index, scope, fact, pinned=True) if request.pinned else {}
+        if fact.memory_type != request.memory_type:
+            changes.setdefault(fact.id, {})["memory_type"] = request.memory_type
+        added = [] if stored else embedded(runtime, [fact])
+        with index.lock:
+            derived = DerivedRecords(index)
+            derived.add_summaries_of(new for new, _ in added if isinstance(new, Item))
+        if added:
+            added.append(
+                Stored(Resource(id=fact.resource_id, scope=fact.scope, modality="conversation"))
+            )
+        store.commit(added + store.revised(changes) + derived.put, derived.delete)
+        with viewing(store.index(scope, [fact.resource_id]), scope) as view:
+            row = view.index.rows[view.timeline.stands_for.get(fact.id, fact.id)]
+            return replace(view.item(row), pinned=any(m.pinned for m in view.mentions(row)))
+
+
+def _new_fact(index: Index, request: RememberRequest) -> Item:
+    """Make the fact, as one more mention of any that the user has stated in the same words."""
+    # The id leaves out the time, so that two processes which race write the same record.
+    ids = (digest("remembered", request.scope, request.text, number) for number in count())
+    fact_id = next(one for one in ids if not (index.item(one) or index.facts.find("claim", one)))
+    fact = Item(
+        id=fact_id,
+        scope=request.scope,
+        memory_type=request.memory_type,
+        text=request.text,
+        said_at=request.at,
+        resource_id=digest("resource", fact_id),
+        position=0,
+        categories={},
+        role="user",
+        arrival=index.facts.last_arrival + 1,
+        remembered=True,
+    )
+    # A document's fact, or one of another type, must not come to stand for this one.
+    claims = (
+        other.claim
+        for other in index.facts.duplicates_of(fact)
+        if (other.role, other.memory_type) == (fact.role, fact.memory_type)
+    )
+    claim = next(claims, fact_id)
+    return replace(fact, claim=claim, pinned=request.pinned or inherits_pin(index.facts, claim))
+
+
+def _repeated_by(known: Facts, fact: Item) -> Item | None:
+    """Return the remembered fact that `fact` repeats, with no conflicting one between the two."""
+    for stored in known.duplicates_of(fact):
+        if stored.remembered and stored.scope == fact.scope:
+            start, end = sorted(map(chronological_key, (stored, fact)))
+            rivals = (
+                rival
+                for claim in known.rivals(stored.claim)
+                for rival in known.find("claim", claim).values()
+            )
+            if not any(start < chronological_key(rival) < end for rival in rivals):
+                return stored
+    return None
