@@ -24,6 +24,8 @@ THREAD = [
     {"role": "assistant", "content": "Noted."},
     {"role": "user", "id": "m3", "content": LONG},
 ]
+CY = {"user_id": "cy"}
+WISH = {"text": "Use metric units", "user": CY, "memory_type": "instruction"}
 
 
 class FrozenEmbeddings(Embeddings):
@@ -99,6 +101,16 @@ def test_a_released_store_and_export_open_whole(fixture, source, tmp_path):
         assert service.memorize_sync("我养蜜蜂", user=BEN | {"session_id": "s"})["items"] == []
 
 
+@pytest.mark.parametrize("fixture", FIXTURES[1:], ids=lambda path: path.name)
+def test_a_remembered_fact_keeps_its_pin_and_is_not_stored_again(fixture, tmp_path):
+    shutil.copytree(fixture / "store", tmp_path, dirs_exist_ok=True)
+    with open_service(tmp_path) as opened, open_service() as restored:
+        restored.restore(fixture / "export.jsonl")
+        for service in (opened, restored):
+            (stored,) = service.list_items(CY)
+            assert service.remember_sync(**WISH) == stored | {"pinned": True}
+
+
 def write_fixture(folder):
     with open_service(folder / "store", llm=fact_model()) as service:
         for day, said in enumerate(["home is Porto", "home is Oslo", "home is Oslo still"], 1):
@@ -108,6 +120,7 @@ def write_fixture(folder):
         ]
         service.forget_sync(ANA, [items[0]["id"]])
         service.memorize_sync("我养蜜蜂", user=BEN | {"session_id": "s"})
+        service.remember_sync(**WISH, pinned=True, at="2024-02-02")
         manager = SmartMemoryManager(service)
         pair = manager.add_conversation_sync("Refunds?", "No.", "ana", "desk", "2024-03-01")
         manager.review_sync(pair, "ana", 0.9, corrected_response="Yes.", share=True)

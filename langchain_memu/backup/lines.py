@@ -19,7 +19,7 @@ from langchain_memu.models.embedder import Vectors
 from langchain_memu.store import Stored
 
 _FORMAT = "langchain-memu-export"
-_VERSION = 1
+_VERSION = 2
 _FLOATS = "<f4"
 
 

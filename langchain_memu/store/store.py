@@ -26,6 +26,7 @@ from langchain_memu.store.commit.erasure import copy_rows, sweep
 from langchain_memu.store.commit.records import RecordStore
 from langchain_memu.store.index.cache import IndexCache
 from langchain_memu.store.index.index import Index
+from langchain_memu.store.migration import migrate
 
 _MOST_OWNERS_INDEXED = 8
 _CONCURRENT_COMMITS = 10
@@ -59,6 +60,7 @@ class Store:
         try:
             self._check_owner(owner_field)
             self._signature = EmbedderSignature(self._table, embedder)
+            migrate(self._connection, self._table)  # Last, so that a refused store is unchanged.
         except BaseException:
             self._connection.close()
             raise

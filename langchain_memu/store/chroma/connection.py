@@ -99,6 +99,23 @@ class Connection:
         if self._closed:
             raise StoreError("The store is closed. Create a new MemoryService.")
 
+    @property
+    def rows_format(self) -> int:
+        """The format of the rows, which is behind the store's until a migration has finished."""
+        found: dict[str, Any] = self._collection.metadata
+        return int(found.get("memu_rows_format", found["memu_format"]))
+
+    def mark_format(self, *, rows_format: int) -> None:
+        """Record that the store has `FORMAT`, and its rows `rows_format`, unless it says so."""
+        with self.request("upgrade") as collection:
+            if self._directory:
+                self._directory.mark_format()
+            if (collection.metadata["memu_format"], self.rows_format) != (FORMAT, rows_format):
+                # Chroma replaces all of the metadata, and refuses this key even if unchanged.
+                kept = {k: v for k, v in collection.metadata.items() if k != "hnsw:space"}
+                formats = {"memu_format": FORMAT, "memu_rows_format": rows_format}
+                collection.modify(metadata=kept | formats)
+
     def rewrite(self, copy: Callable[[Collection, Collection], None]) -> None:
         """Replace a directory's files with what `copy` writes. Other stores are left as is."""
         if (directory := self._directory) is None:

@@ -9,8 +9,8 @@ from filelock import FileLock, Timeout
 
 from langchain_memu.domain.errors import StoreError
 
-FORMAT = 1
-"""The version of the stored format. Raise it only together with a tested migration."""
+FORMAT = 2
+"""The version of the stored format. Raise it only with an entry in `store/migration.py`."""
 
 _MARKER = "memu.json"
 _LOCK = "memu.lock"
@@ -65,6 +65,12 @@ class Directory:
     def spare(self) -> Path:
         """The folder in which to build their replacement."""
         return self.root / f"{_DATA}{self._generation + 1}"
+
+    def mark_format(self) -> None:
+        """Make the marker name `FORMAT`, so that older releases refuse the directory."""
+        if json.loads((self.root / _MARKER).read_bytes())["format"] < FORMAT:
+            self._write_marker(self._generation)
+            _sync(self.root)
 
     def adopt_spare(self) -> None:
         """Make the spare folder the live one."""
