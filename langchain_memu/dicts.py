@@ -20,8 +20,20 @@ from langchain_memu.retrieve.block import format_block, plain_line
 
 Dict = dict[str, Any]
 
-_ONLY_IF_SET = ("item_count", "score", "signals", "reason", "superseded_at", "pinned")
+_ONLY_IF_SET = (
+    "item_count",
+    "score",
+    "signals",
+    "reason",
+    "superseded_at",
+    "pinned",
+    "kind",
+    "quote",
+    "position",
+)
+_NOT_ALWAYS = {*_ONLY_IF_SET, "subject"}
 _LAYER_NAMES = ("categories", "items", "resources")
+_RECORD_LISTS = ("profile", *_LAYER_NAMES)
 _KIND_BY_KEY: dict[str, type[Result]] = {"name": CategoryResult, "excerpt": ResourceResult}
 _USAGE = 'format_context takes the dict from retrieve, or {"items": [...]}'
 
@@ -46,7 +58,7 @@ class DisplayableDict(dict[str, Any]):
 def record_dict(result: Result) -> Dict:
     """Return a category, an item or a resource as a dict."""
     values = vars(result)
-    always = {name: value for name, value in values.items() if name not in _ONLY_IF_SET}
+    always = {name: value for name, value in values.items() if name not in _NOT_ALWAYS}
     return always | {name: values[name] for name in _ONLY_IF_SET if values.get(name) is not None}
 
 
@@ -64,7 +76,7 @@ def context_dict(result: RetrieveResult, keys: Iterable[str]) -> Dict:
     """Return some keys of what `retrieve` returns."""
     values = {key: getattr(result, key) for key in keys}
     return {
-        key: [record_dict(record) for record in value] if key in _LAYER_NAMES else value
+        key: [record_dict(record) for record in value] if key in _RECORD_LISTS else value
         for key, value in values.items()
     }
 
@@ -109,7 +121,6 @@ def format_context(context: Mapping[str, Any], max_tokens: int | None = None) ->
         raise InputError(f"{_USAGE}.")
     if max_tokens is not None and (not isinstance(max_tokens, int) or max_tokens < 0):
         raise InputError(f"max_tokens must be a whole number from 0, or None, not {max_tokens!r}.")
-    if not context.get("needs_retrieval", True):
-        return ""
-    layers = {name: [parse_record(r) for r in context.get(name) or ()] for name in _LAYER_NAMES}
+    names = _RECORD_LISTS if context.get("needs_retrieval", True) else ["profile"]
+    layers = {name: [parse_record(r) for r in context.get(name) or ()] for name in names}
     return format_block(Layers(**layers), max_tokens)

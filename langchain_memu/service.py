@@ -27,6 +27,7 @@ from langchain_memu.engine import Engine, EngineOwner
 from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.retrieve import listing
+from langchain_memu.retrieve.profile import list_profile
 from langchain_memu.runtime import Runtime, log_warnings
 from langchain_memu.store import Store
 
@@ -240,10 +241,12 @@ class MemoryService(EngineOwner):
             where: Whose memory to read.
             config: A LangChain config, for callbacks and tracing. It never sets the scope.
             **options: Any key of `retrieve_config`, and `as_of` to read memory as it once was.
+                `budget_tokens` asks for the best prompt block of that size, with the profile.
 
         Returns:
             A JSON-serialisable dict of `needs_retrieval`, `original_query`, `rewritten_query`,
-            `next_step_query`, `categories`, `items`, `resources`, `trace` and `warnings`.
+            `next_step_query`, `profile`, `categories`, `items`, `resources`, `trace` and
+            `warnings`.
         """
         given = {"queries": queries, "where": where, "retrieve_options": options}
         return dicts.DisplayableDict(await self.graph.ainvoke(given, config))
@@ -302,6 +305,14 @@ class MemoryService(EngineOwner):
         scope = self._runtime.scopes.for_reading(where)
         versions = listing.history(self._runtime.store, scope, str(item_id))
         return [dicts.version_dict(version) for version in versions]
+
+    def profile(self, where: Where | None = None) -> list[dict[str, Any]]:
+        """Return the user's standing instructions, constraints, identity and preferences.
+
+        Each is an item with its `kind`, whether it is `pinned`, and the `quote` that a prompt gets.
+        Pinned ones come first. No chat model is called.
+        """
+        return self._list(list_profile, where)
 
     def list_items(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every current item in a scope, oldest first."""

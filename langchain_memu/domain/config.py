@@ -158,6 +158,8 @@ class RetrieveConfig(Settings):
     max_rounds: int = Field(default=1, ge=1, le=limits.ROUNDS, strict=True)
     min_score: float | None = Field(default=None, allow_inf_nan=False)
     explain: bool = False
+    budget_tokens: int | None = Field(default=None, ge=0, le=limits.BUDGET_TOKENS, strict=True)
+    profile: bool = True
     llm_budget_tokens: int = Field(default=4000, ge=200)
     category: CategoryConfig = CategoryConfig()
     item: ItemConfig = ItemConfig()
@@ -167,7 +169,7 @@ class RetrieveConfig(Settings):
         """Apply one call's options. A layer keeps the settings that they do not name."""
         if not options:
             return self
-        merged = self.model_dump()
+        merged = self.model_dump(exclude_unset=True)  # A budget obeys top_k only if it was set.
         for key, value in options.items():
             is_layer = isinstance(merged.get(key), dict) and isinstance(value, Mapping)
             merged[key] = {**merged[key], **value} if is_layer else value

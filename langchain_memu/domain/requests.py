@@ -15,9 +15,7 @@ from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.domain.times import parse_time
 
-CONTEXT_MESSAGES = 7
-"""How many of the messages before a query are kept to give it context."""
-
+_RECENT_MESSAGES = 7
 _DAY = re.compile(r"\s*\d{4}\D\d\d?\D\d\d?\D?\s*")
 _ID_BYTES = 128
 
@@ -44,7 +42,13 @@ class RetrieveRequest:
     scope: Filter
     query: str
     earlier: Sequence[Message]
+    """The conversation before the query, which the caller's model already has."""
     options: RetrieveOptions
+
+    @property
+    def recent(self) -> Sequence[Message]:
+        """The last few messages before the query, which give it its context."""
+        return self.earlier[-_RECENT_MESSAGES:]
 
     @classmethod
     def for_last_turn(
@@ -58,7 +62,7 @@ class RetrieveRequest:
             )
         query = messages[at].text
         limits.enforce("characters in the query", len(query), limits.QUERY_CHARS, "Shorten it.")
-        return cls(scope, query, messages[max(at - CONTEXT_MESSAGES, 0) : at], options)
+        return cls(scope, query, messages[:at], options)
 
 
 @dataclass(frozen=True)

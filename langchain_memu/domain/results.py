@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
 from langchain_memu.domain.scope import Scope
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
+ProfileKind = Literal["instruction", "constraint", "identity", "preference"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +55,14 @@ class ItemResult(Result):
     superseded_at: str | None = None
     pinned: bool | None = None
     """`None` in the results of calls that do not report it."""
+    kind: ProfileKind | None = None
+    """Set if it belongs to the profile."""
+    quote: str | None = None
+    """The words that a prompt gets, in a read with a token budget."""
+    position: int | None = None
+    """Its place in its conversation, likewise."""
+    subject: int = 0
+    """Equal for statements on one subject, such as where the user lives. Users never see it."""
 
     def with_score(self, score: float) -> Self:
         """Return a copy with another score, and with signals that still add up to it."""
@@ -83,8 +92,9 @@ class ResourceResult(Result):
 
 @dataclass(frozen=True, kw_only=True)
 class Layers:
-    """The records of each layer, best first."""
+    """The profile, and the records of each layer, best first."""
 
+    profile: Sequence[ItemResult] = ()
     categories: Sequence[CategoryResult] = ()
     items: Sequence[ItemResult] = ()
     resources: Sequence[ResourceResult] = ()

@@ -20,10 +20,12 @@ def recall_node(
     *,
     max_tokens: int | None = MAX_TOKENS,
     options: Mapping[str, Any] | None = None,
+    profile: bool = True,
 ) -> Runnable[Any, dict[str, str]]:
     """Return a node, named `recall`, that sets `memory_context` for the last user turn.
 
     The value is text for a prompt, or `""` if nothing was recalled. The state must declare it.
+    It holds the user's profile too, unless `profile` is `False`.
 
     Example:
         class State(MessagesState):
@@ -31,7 +33,7 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    memory = TurnMemory(service, where, max_tokens, options)
+    memory = TurnMemory(service, where, max_tokens, options, profile)
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[dict[str, str]]:
         recall = memory.recall(scope, turn.earlier, turn.asked)

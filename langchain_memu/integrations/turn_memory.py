@@ -10,7 +10,7 @@ from langchain_memu.calls import PreparedCall
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.messages import Message
-from langchain_memu.domain.requests import CONTEXT_MESSAGES, RetrieveRequest
+from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.results import Layers, RetrieveResult
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.text import digest, well_formed
@@ -32,13 +32,16 @@ class TurnMemory:
         where: Where | None,
         max_tokens: int | None = MAX_TOKENS,
         options: Mapping[str, Any] | None = None,
+        profile: bool = True,
     ) -> None:
         self.engine, self.where, self.max_tokens = engine_of(service), where, max_tokens
         if max_tokens is not None:
             limits.check_count("max_tokens", max_tokens)
         if not isinstance(options, Mapping | None):
             raise ConfigError('options must be a dict of retrieve options, like {"max_rounds": 2}.')
-        self._options = self.engine.parse_options(options)
+        budget = {} if max_tokens is None else {"budget_tokens": max_tokens}
+        given = budget | ({} if profile is True else {"profile": profile}) | dict(options or {})
+        self._options = self.engine.parse_options(given)
 
     def scope(self, config: RunnableConfig | None) -> RunScope:
         """Return the scope of the run that has this config, or else of the enclosing run."""
@@ -56,7 +59,7 @@ class TurnMemory:
             return PreparedCall.returning(RetrieveResult())
         context = [
             Message(role_of(message) or "user", _query_text(message.text))
-            for message in spoken(earlier)[-CONTEXT_MESSAGES:]
+            for message in spoken(earlier)
         ]
         request = RetrieveRequest(scope.read, query, context, self._options)
         return self.engine.recall(request)

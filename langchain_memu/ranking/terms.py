@@ -54,7 +54,7 @@ def terms(text: str) -> list[str]:
     plain = normalise(text)
     if plain.isascii():
         # The same terms as below, in half the time. Loading an index is mostly this.
-        return [term for w in _ASCII_WORD.findall(plain) if (term := _stem(w[:_LONGEST_WORD]))]
+        return [term for w in _ASCII_WORD.findall(plain) if (term := _term(w[:_LONGEST_WORD]))]
     found: list[str] = []
     for run, unspaced, symbol, word in _TOKEN.findall(plain):
         if run:
@@ -62,7 +62,7 @@ def terms(text: str) -> list[str]:
             found += [pair for pair in _grams(run, 2) if pair not in _STOP_PAIRS]
         elif unspaced:
             found += _grams(unspaced, 3) or [unspaced]
-        elif term := symbol or _stem(word[:_LONGEST_WORD]):
+        elif term := symbol or _term(word[:_LONGEST_WORD]):
             found.append(term)
     return found
 
@@ -82,9 +82,15 @@ def _grams(run: str, size: int) -> list[str]:
 
 
 @lru_cache(maxsize=50_000)
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
+    """Return the English stem of a lower-case word. It keeps tense where the form is irregular."""
+    # A stemmer must not be shared between threads, and is cheap to make.
+    return str(Stemmer.Stemmer("english", 0).stemWord(word))
+
+
+@lru_cache(maxsize=50_000)
+def _term(word: str) -> str:
     root = word.partition("'")[0]
     if word in STOP_WORDS or root in STOP_WORDS:
         return ""
-    # A stemmer must not be shared between threads, and is cheap to make.
-    return str(Stemmer.Stemmer("english", 0).stemWord(_IRREGULAR.get(root, word)))
+    return stem(_IRREGULAR.get(root, word))

@@ -23,6 +23,12 @@ def build_retrieve_graph(node: NodeFactory) -> Graph:
 
         graph.add_conditional_edges(source, choose, [yes, no])
 
+    def first(given: Input, config: RunnableConfig) -> str:
+        wanted = node.start(given, config).config
+        has_profile = wanted.profile and wanted.budget_tokens is not None
+        return "profile_recall" if has_profile else "route_intention"
+
+    graph.add_node(*node(recall.profile_recall, "profile"))
     graph.add_node(*node(route.route_intention, *_RESULT_KEYS))
     graph.add_node(*node(recall.category_recall, "categories"))
     graph.add_node(*node(sufficiency.category_sufficiency, "next_step_query"))
@@ -30,10 +36,11 @@ def build_retrieve_graph(node: NodeFactory) -> Graph:
     graph.add_node(*node(sufficiency.item_sufficiency, "next_step_query"))
     graph.add_node(*node(recall.resource_recall, "resources"))
     graph.add_node(*node(rounds.next_step, "next_step_query"))
-    graph.add_node(*node(rounds.build_response))
+    graph.add_node(*node(rounds.build_response, "profile", "categories", "items", "resources"))
 
     end = "build_response"
-    graph.add_edge(START, "route_intention")
+    graph.add_conditional_edges(START, first, ["profile_recall", "route_intention"])
+    graph.add_edge("profile_recall", "route_intention")
     branch("route_intention", lambda run: run.needs_retrieval, yes="category_recall", no=end)
     graph.add_edge("category_recall", "category_sufficiency")
     branch("category_sufficiency", lambda run: run.enough, yes=end, no="item_recall")

@@ -35,6 +35,7 @@ class Context(TypedDict):
     original_query: str
     rewritten_query: str
     next_step_query: str | None
+    profile: list[dict[str, Any]]
     categories: list[dict[str, Any]]
     items: list[dict[str, Any]]
     resources: list[dict[str, Any]]
@@ -55,12 +56,19 @@ class NodeFactory:
     """Used once in a run that was not started with a typed request."""
     publish: Callable[[RetrieveResult, Iterable[str]], Update]
 
+    def start(self, given: Input, config: RunnableConfig) -> Retrieval:
+        """Return the first state of a run."""
+        run = run_of(config)
+        state: Retrieval = run.state or Retrieval(self.parse(given))
+        run.state = state
+        return state
+
     def __call__(self, function: NodeFunction, *writes: str) -> tuple[str, Node]:
         """Return the name and the node."""
 
-        def steps(given: State, config: RunnableConfig) -> Steps[Update]:
+        def steps(_: State, config: RunnableConfig) -> Steps[Update]:
             started, usage, run = time.perf_counter(), UsageTracker(), run_of(config)
-            outcome = function(self.runtime, run.state or Retrieval(self.parse(given)), usage)
+            outcome = function(self.runtime, run.state, usage)
             decision, after = outcome if isinstance(outcome, tuple) else (yield from outcome)
             step = TraceStep(
                 name=function.__name__,

@@ -12,24 +12,23 @@ _SMOOTHING = 5
 
 
 def apply_reranker(
-    reranker: ItemRanker, run: Retrieval, usage: UsageTracker, items: list[ItemResult]
+    reranker: ItemRanker, run: Retrieval, usage: UsageTracker, items: list[ItemResult], top_k: int
 ) -> list[ItemResult]:
     """Return the top items in the reranker's order, or in a blend of that and ours.
 
     At full weight, what the reranker leaves out is dropped.
     """
-    config = run.config.item
     try:
         order = reranker.call(run.search.query, items) if items else []
     except RerankerError as error:
         usage.warnings.append(f"The reranker failed ({error}), so it was not applied.")
-        return items[: config.top_k]
-    weight = config.rerank_weight
+        return items[:top_k]
+    weight = run.config.item.rerank_weight
     fused = {item.id: (1 - weight) / (_SMOOTHING + place) for place, item in enumerate(items)}
     for place, item_id in enumerate(dict.fromkeys(order)):
         fused[item_id] += weight / (_SMOOTHING + place)
     chosen = sorted(filter(fused.get, fused), key=lambda item_id: -fused[item_id])
-    return _reordered(items, chosen[: config.top_k])
+    return _reordered(items, chosen[:top_k])
 
 
 def apply_ranker(

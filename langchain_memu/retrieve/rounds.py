@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from langchain_memu.graphs import UsageTracker
 from langchain_memu.ranking.terms import normalise
+from langchain_memu.retrieve.budget import fit_to_budget
 from langchain_memu.retrieve.state import Outcome, Retrieval, Round
 from langchain_memu.runtime import Runtime
 
@@ -25,10 +26,15 @@ def next_step(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Outcome:
 
 
 def build_response(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Outcome:
-    """Merge the rounds into the result."""
+    """Merge the rounds into the result, and fit that to the token budget if there is one."""
     result = run.merge_rounds()
+    if (budget := run.config.budget_tokens) is not None:
+        result = fit_to_budget(run, result, budget)
     counts = (len(result.categories), len(result.items), len(result.resources))
-    return "categories: {}, items: {}, resources: {}".format(*counts), replace(run, response=result)
+    profile = f"profile: {len(result.profile)}, " * run.has_profile
+    return profile + "categories: {}, items: {}, resources: {}".format(*counts), replace(
+        run, response=result
+    )
 
 
 def _ids(found: Round) -> set[str]:

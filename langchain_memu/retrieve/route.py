@@ -31,6 +31,16 @@ _SELF = re.compile(r"\b(i|my|me|we|our)\b|我")
 _BARE_QUESTION = re.compile(
     r"\W*((wh\w+|how)( \w+)?|为什么|什么时候|在?哪[里儿个]?|多[少久大]\w?)\W*"
 )
+# A request made of these words alone, such as "Fine, what would you suggest?", has no topic.
+_VAGUE = frozenset(
+    terms(
+        """fine ok okay alright right well good great sure yes yeah hmm please thanks suggest
+        suggestion recommend recommendation idea advice advise think option alternative instead
+        choose pick best better one another anything something go ahead try next give tell u
+        好 行 可以 嗯 有 建议 推荐 觉得 意见 主意 办法 选
+        别的 其他 怎么办 怎么样 该怎么 啥 咋办 说说"""
+    )
+)
 _FOLLOW_UP_TOKENS = 15
 _BORROWED_TOKENS = {"user": 40, "assistant": 20}
 _TURN_TOKENS = 300
@@ -49,7 +59,7 @@ def route_intention(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> St
     request, config = run.request, run.config
     needed, query, reasoning = True, request.query, False
     if config.route_intention:
-        query = _standalone(request.earlier, request.query)
+        query = _standalone(request.recent, request.query)
         if runtime.chat and (routing := (yield from _ask_model(runtime, request, usage))):
             needed, reasoning = routing.needs_retrieval, routing.kind == "reasoning"
             query = (routing.rewritten_query or "").strip() or query
@@ -66,7 +76,7 @@ def route_intention(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> St
 def _ask_model(
     runtime: Runtime, request: RetrieveRequest, usage: UsageTracker
 ) -> Steps[Routing | None]:
-    earlier = [{"role": t.role, "text": clip(t.text, _TURN_TOKENS)} for t in request.earlier]
+    earlier = [{"role": t.role, "text": clip(t.text, _TURN_TOKENS)} for t in request.recent]
     data = {"earlier_turns": earlier, "last_turn": clip(request.query, 3 * _TURN_TOKENS)}
     call = ModelCall("route", runtime.prompts.route, data, Routing)
     return (yield from usage.ask(call, "The query was routed by rule."))
@@ -97,4 +107,11 @@ def _is_follow_up(text: str) -> bool:
         return False
     plain = normalise(text)
     is_fragment = _BARE_QUESTION.fullmatch(plain) or not (terms(text) or _SELF.search(plain))
+    is_fragment = is_fragment or _is_vague(text)
     return bool(is_fragment or _POINTS_BACK.search(plain))
+
+
+def _is_vague(text: str) -> bool:
+    # Chinese terms include pairs that straddle two words, so its single characters decide.
+    words = [term for term in terms(text) if term.isascii() or len(term) == 1]
+    return bool(words) and _VAGUE.issuperset(words)

@@ -29,6 +29,8 @@ class Scored:
     scores: Scores
     relevance: Relevance
     ranking: str
+    query: Query
+    evidence: Evidence
 
     @property
     def confidence(self) -> float:
@@ -57,7 +59,8 @@ def score(
     """Score every row against a query."""
     if not view.visible.any():
         zeros = np.zeros(len(view.corpus), np.float32)
-        return Scored(zeros, Relevance(zeros, 0.0, {}, 1.0), config.ranking)
+        query, evidence = Query.read(text, [], now.date()), Evidence({}, zeros, zeros, view.visible)
+        return Scored(zeros, Relevance(zeros, 0.0, {}, 1.0), config.ranking, query, evidence)
     query, cosines, evidence = read_evidence(view, text, vector, calibration, now)
     ranked = relevance(view.corpus, view.visible, query, evidence)
     scores = ranked.scores
@@ -65,7 +68,8 @@ def score(
         scores = _with_facts_first(view, scores)
     if config.ranking == "salience":
         scores = _salience(view, scores, now, config.recency_decay_days)
-    return Scored(cosines if config.ranking == "similarity" else scores, ranked, config.ranking)
+    scores = cosines if config.ranking == "similarity" else scores
+    return Scored(scores, ranked, config.ranking, query, evidence)
 
 
 def read_evidence(

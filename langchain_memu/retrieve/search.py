@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
 
@@ -12,7 +12,9 @@ from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.ranking.corpus import Mask, Scores
 from langchain_memu.ranking.signals import best
+from langchain_memu.retrieve.profile import Profile
 from langchain_memu.retrieve.scoring import Scored, score
+from langchain_memu.retrieve.selection import select
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import Index, View
 
@@ -56,7 +58,11 @@ class Search:
                 name: float(scored.scores[rows].max()) for name, rows in view.category_rows.items()
             }
             names = sorted(tops, key=lambda name: -tops[name])[:count]
-            return [view.category(n).with_score(tops[n]) for n in names if tops[n] >= self._floor]
+            # In a budget, a topic made of quotes would only repeat items, without their dates.
+            config = self._request.options.config
+            quoting = config.budget_tokens is None or not config.item.enabled
+            found = (view.category(n, quoting=quoting) for n in names if tops[n] >= self._floor)
+            return [c.with_score(tops[c.name]) for c in found if c.summary]
 
     def items(self, count: int, also_from: Sequence[str] = ()) -> list[ItemResult]:
         """Return the best items. With `also_from`, every third is the best of those categories."""
@@ -67,12 +73,31 @@ class Search:
                 members = best(scored.scores, eligible & view.in_categories(also_from), len(rows))
                 rows = _interleaved(rows, members.tolist())
             return [
-                replace(
-                    view.item(row),
+                view.item(
+                    row,
                     score=float(scored.scores[row]),
                     signals=scored.explain(row) if explain else None,
                 )
                 for row in islice(_without_restatements(view, rows), count)
+            ]
+
+    def items_within(self, budget_tokens: int) -> list[ItemResult]:
+        """Return the items that the request is likeliest to need, until they exceed a budget."""
+        explain = self._request.options.config.explain
+        with self._scored() as (view, scored, eligible):
+            if not eligible.any():
+                return []
+            profile = Profile(view)
+            selection = select(view, scored, eligible, self.query, self._now().date())
+            best_first = selection.within(
+                budget_tokens, profile.in_thread(self._request), explain=explain
+            )
+            chosen = {choice.row: choice for choice in best_first}
+            return [
+                profile.describe(
+                    row, chosen[row].quote, score=chosen[row].score, signals=chosen[row].signals
+                )
+                for row in _without_restatements(view, list(chosen))
             ]
 
     def resources(self, count: int) -> list[ResourceResult]:
@@ -85,6 +110,9 @@ class Search:
                     break
                 first.setdefault(view.corpus.item(row).resource_id, row)
             return [view.resource(r).with_score(float(scored.scores[r])) for r in first.values()]
+
+    def _now(self) -> datetime:
+        return self._request.options.as_of or self._runtime.now().astimezone(self._runtime.zone)
 
     @contextmanager
     def _scored(self) -> Iterator[_Snapshot]:
@@ -99,7 +127,7 @@ class Search:
         with index.lock:
             if self._snapshot is None or not self._snapshot.view.is_current:
                 view = View(index, scope, options.as_of)
-                now = options.as_of or runtime.now().astimezone(runtime.zone)
+                now = self._now()
                 scored = score(view, self.query, vector, calibration, now, options.config.item)
                 eligible = view.visible & (scored.scores >= self._floor)
                 self._snapshot = _Snapshot(view, scored, eligible)

@@ -1,12 +1,12 @@
 """The typed state of a retrieval, which each node takes and returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from langchain_memu.domain.config import Method, RetrieveConfig
 from langchain_memu.domain.requests import RetrieveRequest
-from langchain_memu.domain.results import Layers, Result, RetrieveResult
+from langchain_memu.domain.results import ItemResult, Layers, Result, RetrieveResult
 from langchain_memu.retrieve.search import Search
 from langchain_memu.runtime import Runtime
 
@@ -25,6 +25,8 @@ class Retrieval:
     """The state of one run. Each node returns a changed copy."""
 
     request: RetrieveRequest
+    has_profile: bool = False
+    profile: Sequence[ItemResult] = ()
     needs_retrieval: bool = True
     method: Method = "rag"
     rounds: tuple[Round, ...] = ()
@@ -65,6 +67,7 @@ class Retrieval:
             original_query=self.request.query,
             rewritten_query=self.rounds[0].search.query if self.rounds else self.request.query,
             next_step_query=self.next_step_query,
+            profile=self.profile,
             categories=_best_first(c for one in self.rounds for c in one.categories),
             items=_best_first(item for one in self.rounds for item in one.items),
             resources=_best_first(r for one in self.rounds for r in one.resources),

@@ -42,7 +42,9 @@ def stocked(service):
 def test_the_graph_has_the_documented_nodes_and_edges(service):
     edges = {(e.source, e.target, e.conditional) for e in service.graph.get_graph().edges}
     assert edges == {
-        ("__start__", "route_intention", False),
+        ("__start__", "profile_recall", True),
+        ("__start__", "route_intention", True),
+        ("profile_recall", "route_intention", False),
         ("route_intention", "category_recall", True),
         ("route_intention", "build_response", True),
         ("category_recall", "category_sufficiency", False),

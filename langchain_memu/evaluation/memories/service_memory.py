@@ -126,7 +126,9 @@ class ServiceMemory(BufferedMemory):
 
     def _recall(self, query: str, overrides: Mapping[str, Any]) -> RetrieveResult:
         self._flush()
-        options = self._config.overridden(overrides).model_dump() | {"as_of": self._now}
+        options = self._config.overridden(overrides).model_dump(exclude_unset=True) | {
+            "as_of": self._now
+        }
         request = self._engine.parse_retrieve(Filter.exactly(self._scope), query, options)
         return self._engine.recall(request).run()
 

@@ -70,10 +70,11 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
     Args:
         service: The memory.
         where: A fixed scope. Values in the run's config or context narrow it, or stand in for it.
-        max_tokens: The most recalled text that a prompt gets.
+        max_tokens: The token budget of what is recalled.
         options: Options of `retrieve`.
         save: `False` only recalls. `"background"` replies without waiting for the save.
         max_pending: How many background saves may be unfinished before a reply waits for room.
+        profile: Whether the prompt gets the user's profile and standing instructions.
 
     Example:
         agent = create_agent(model, middleware=[MemuMiddleware(service)])
@@ -91,10 +92,11 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         options: Mapping[str, Any] | None = None,
         save: bool | Literal["background"] = True,
         max_pending: int = 100,
+        profile: bool = True,
     ) -> None:
         if not isinstance(save, bool) and save != "background":
             raise ConfigError(f'save must be True, False or "background", not {save!r:.40}.')
-        self._memory = TurnMemory(service, where, max_tokens, options)
+        self._memory = TurnMemory(service, where, max_tokens, options, profile)
         self._save = save
         self._queue = SaveQueue(check_count("max_pending", max_pending, least=1))
         self._memory.engine.runtime.pending.add(self._queue)

@@ -40,6 +40,7 @@ class MemuMemory:
         recent_turns: How many of the conversation's last turns are given.
         max_tokens: The most recalled text that is given, and the most of each recent message.
         options: Options of `retrieve`.
+        profile: Whether the prompt gets the user's profile and standing instructions.
 
     Example:
         chain = MemuMemory(service=service).wrap(prompt | model)
@@ -59,12 +60,13 @@ class MemuMemory:
         recent_turns: int = 3,
         max_tokens: int | None = MAX_TOKENS,
         options: Mapping[str, Any] | None = None,
+        profile: bool = True,
     ) -> None:
         if not memory_key or not isinstance(memory_key, str) or memory_key == input_key:
             raise ConfigError("memory_key must be a prompt variable's name, other than input_key.")
         self.memory_key, self.return_messages = memory_key, return_messages
         self.input_key, self.output_key = input_key, output_key
-        memory = TurnMemory(service, where, max_tokens, options)
+        memory = TurnMemory(service, where, max_tokens, options, profile)
         recent = 2 * check_count("recent_turns", recent_turns)
         conversations = Conversations(memory.engine, parse_name(conversation_id, "conversation_id"))
         self._history = ChainHistory(memory, conversations, recent, keys=self)

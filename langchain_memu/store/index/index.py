@@ -13,6 +13,7 @@ from langchain_memu.ranking.corpus import Column, Corpus
 from langchain_memu.store.chroma.rows import Stored
 from langchain_memu.store.index.facts import Facts
 from langchain_memu.store.index.pairs import Pairs
+from langchain_memu.store.index.statements import Statements
 
 _EMPTY_BYTES = 8_000
 _RECORD_BYTES = 1_100
@@ -57,7 +58,10 @@ class Index:
         )
         """For each category, its rows and how typical of it each is."""
         self.is_fact = Column("?")
+        self.was_read = Column("?")
+        """Whether a chat model has read the row's message for facts."""
         self.facts = Facts()
+        self.statements = Statements(self.corpus, self.rows.get)
         self.pairs = Pairs()
         self.summaries = _SummariesById()
         self._forgotten = _ForgottenByResource()
@@ -71,7 +75,7 @@ class Index:
     @property
     def nbytes(self) -> int:
         """An estimate of the memory held."""
-        columns = self.corpus.nbytes + self.pairs.nbytes
+        columns = self.corpus.nbytes + self.pairs.nbytes + self.statements.nbytes
         return _EMPTY_BYTES + columns + _RECORD_BYTES * len(self.records)
 
     @property
@@ -113,6 +117,7 @@ class Index:
             and replace(old, extracted=record.extracted) == record
         ):
             self.corpus.replace(self.rows[record.id], record)
+            self.was_read.values[self.rows[record.id]] = record.is_verbatim and record.extracted
         else:
             self._remove(record.id)
             if isinstance(record, Item):
@@ -133,6 +138,7 @@ class Index:
     def _add_item(self, item: Item, vectors: Vectors | None) -> None:
         row = self.rows[item.id] = self.corpus.add(item, vectors)
         self.is_fact.append(not item.is_verbatim)
+        self.was_read.append(item.is_verbatim and item.extracted)
         if not item.is_verbatim:
             self.facts.add(item)
         number = self._scope_numbers.setdefault(tuple(item.scope.items()), len(self.scopes))

@@ -4,20 +4,26 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
 from langchain_memu.domain.records import Item, Resource, Written
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.domain.scope import Filter
-from langchain_memu.domain.text import clip, digest
-from langchain_memu.ranking.corpus import Mask, Rows
+from langchain_memu.domain.text import clip, count_tokens, digest
+from langchain_memu.ranking.corpus import Mask, Rows, Scores
 from langchain_memu.ranking.signals import best
+from langchain_memu.ranking.statements import KINDS, LASTING
 from langchain_memu.store.index.index import Index
+from langchain_memu.store.index.statements import Statements
 
 SUMMARY_TOKENS = 200
 CAPTION_TOKENS = 50
 _SUMMARY_ITEMS = 4
+_SUMMARY_CANDIDATES = 16
+_CAPTION_CANDIDATES = 12
 _SUMMARY_ITEM_TOKENS = 50
 _EXCERPT_ITEM_TOKENS = 100
 
@@ -65,6 +71,40 @@ class View:
         outdated[self.rows_of(self.timeline.outdated)] = True
         return outdated
 
+    @cached_property
+    def statements(self) -> Statements:
+        """What every item states. The first use reads each of the user's messages."""
+        self.index.statements.update()
+        return self.index.statements
+
+    @cached_property
+    def kinds(self) -> Scores:
+        """Each row's probability of each of `KINDS`. A message yields to its own facts."""
+        statements = self.statements
+        main = statements.main_part.values
+        kinds: Scores = statements.parts.probabilities.values[main, : len(KINDS)]
+        sources = statements.source.values[self.visible]
+        kinds[sources[sources >= 0]] = 0
+        kinds[self.outdated] = 0
+        return kinds
+
+    @cached_property
+    def pinned(self) -> Mask:
+        """Which visible rows are pinned."""
+        return self._by_any_mention(self.statements.pinned.values) & self.visible
+
+    @cached_property
+    def is_users_own(self) -> Mask:
+        """Which rows the user said in their own words, or were given to `remember`."""
+        return self._by_any_mention(self.statements.is_users_own.values)
+
+    def _by_any_mention(self, flags: Mask) -> Mask:
+        """Give a fact's flag to the mention that stands for it."""
+        flags, rows = flags.copy(), self.index.rows
+        for mention, first in self.timeline.stands_for.items():
+            flags[rows[first]] |= flags[rows[mention]]
+        return flags
+
     def rows_of(self, ids: Iterable[str]) -> list[int]:
         """Return the rows of those of the items that the index has."""
         return [self.index.rows[item_id] for item_id in ids if item_id in self.index.rows]
@@ -75,8 +115,8 @@ class View:
         version = self.timeline.versions.get(item.id)
         return version.mentions if version else [item]
 
-    def item(self, row: int) -> ItemResult:
-        """Describe the item in `row`."""
+    def item(self, row: int, **more: Any) -> ItemResult:
+        """Describe the item in `row`. `more` sets the fields that depend on the read."""
         item, mentions = self.corpus.item(row), self.mentions(row)
         version = self.timeline.versions.get(item.id)
         return ItemResult(
@@ -92,6 +132,7 @@ class View:
             scope=dict(item.scope),
             reinforcement_count=version.count if version else 1,
             outdated=bool(version and version.successor) or item.id in self.timeline.outdated,
+            **more,
         )
 
     @cached_property
@@ -108,33 +149,47 @@ class View:
             mask[self.category_rows[name]] = True
         return mask
 
-    def category(self, name: str) -> CategoryResult:
-        """Describe a category, by a model's summaries if any is wholly inside the scope."""
+    def category(self, name: str, *, quoting: bool = True) -> CategoryResult:
+        """Describe a category, by a model's summaries from inside the scope, or else by quoting."""
         written = [
             summary.written
             for summary in self.index.summaries.values()
             if summary.name == name and self._scope.admits(summary.scope)
         ]
         texts = [w.text for w in sorted(written, key=lambda w: w.said_at) if self._is_known(w)]
-        summary = clip("\n".join(reversed(texts)), 2 * SUMMARY_TOKENS) or self._quotes(name)
+        summary = clip("\n".join(reversed(texts)), 2 * SUMMARY_TOKENS)
+        summary = summary or (self._quotes(name) if quoting else "")
         return CategoryResult(id=digest("category", name), name=name, summary=summary)
 
     def _is_known(self, written: Written) -> bool:
         return self._as_of is None or written.said_at <= self._as_of
 
     def _quotes(self, name: str) -> str:
-        """Summarise a category by quoting the few items that stand for it best."""
+        """Summarise a category by its most typical lasting statements, or else any items."""
         rows, fits = (column.values for column in self.index.members[name])
         shown = self.visible[rows]
         current = shown & ~self.outdated[rows]
         # Small talk and replies fit below zero, and are quoted only for want of anything else.
         among = next((mask for mask in (current & (fits > 0), current) if mask.any()), shown)
+        typical = rows[best(fits, among, _SUMMARY_CANDIDATES)].tolist()
         quotes: dict[str, None] = {}
-        for row in rows[best(fits, among, 3 * _SUMMARY_ITEMS)]:
-            quotes[self._quote(row, _SUMMARY_ITEM_TOKENS)] = None
+        for row in [row for row in typical if self._is_lasting(row)] or typical:
+            quotes[self._quote(row, _SUMMARY_ITEM_TOKENS, lasting_part=True)] = None
             if len(quotes) == _SUMMARY_ITEMS:
                 break
         return "\n".join(quotes)
+
+    def _is_lasting(self, row: int) -> bool:
+        is_said = self.corpus.item(row).memory_type == "message"
+        return not is_said or self.index.statements.of(row).main.lasting >= LASTING
+
+    def _caption_row(self, resource_id: str) -> int | None:
+        """Choose a resource's first lasting statement, or else its first that is not filler."""
+        thread = (row for _, _, row in self.corpus.thread(resource_id) if self.visible[row])
+        opening = list(islice(thread, _CAPTION_CANDIDATES))
+        by_user = (row for row in opening if self.corpus.item(row).role != "assistant")
+        with_substance = (row for row in by_user if not self.index.statements.of(row).is_filler)
+        return next(chain(filter(self._is_lasting, opening), with_substance, opening), None)
 
     def resource(self, row: int) -> ResourceResult:
         """Describe the resource of the item in `row`, with an excerpt around that item."""
@@ -147,9 +202,10 @@ class View:
         if resource.caption and self._is_known(resource.caption):
             caption = resource.caption.text
         else:
-            thread = corpus.thread(resource.id)
-            first = next((other for _, _, other in thread if self.visible[other]), row)
-            caption = self._quote(first, CAPTION_TOKENS)
+            first = self._caption_row(resource.id)
+            caption = self._quote(
+                row if first is None else first, CAPTION_TOKENS, lasting_part=True
+            )
         return ResourceResult(
             id=resource.id,
             modality=resource.modality,
@@ -165,7 +221,9 @@ class View:
             scope=dict(item.scope),
         )
 
-    def _quote(self, row: int, tokens: int) -> str:
+    def _quote(self, row: int, tokens: int, *, lasting_part: bool = False) -> str:
         item = self.corpus.item(row)
-        text = " ".join(clip(item.text, tokens).split()) + " (outdated)" * bool(self.outdated[row])
+        is_cut = lasting_part and count_tokens(item.text) > tokens
+        text = self.index.statements.of(row).lasting_quote if is_cut else item.text
+        text = " ".join(clip(text, tokens).split()) + " (outdated)" * bool(self.outdated[row])
         return f"{item.speaker}: {text}" if item.memory_type == "message" else text

@@ -1,0 +1,82 @@
+"""Logistic regression over words and word pairs, which needs no embedder and no chat model."""
+
+import re
+from collections.abc import Collection, Iterable
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+
+import numpy as np
+
+from langchain_memu.domain.text import CJK
+from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.own_words import QUOTE
+from langchain_memu.ranking.terms import normalise, stem
+
+_TOKEN = re.compile(rf"[{CJK}?{QUOTE}]|\d+|[^\W\d_{CJK}]+|[,.;:!。，]")
+_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
+_SELF = frozenset("i im ive id my me mine we our us user 我 俺 咱".split())
+_MOST_TOKENS = 120
+
+STANDING_CUE = "<standing>"
+"""The feature of a sentence that says that it holds from now on."""
+_CUES = {
+    STANDING_CUE: r"\b(?:always|never|ever|every\w*|any ?time|whenever|any more|anymore|no more"
+    r"|from (?:now|here|today)|(?:going|moving) forward|(?:in|for) (?:the )?future|henceforth"
+    r"|permanent\w*|default|standing|rule|stop|quit|again|prefer\w*|rather|stick|call me|remember"
+    r"|when (?:i|you|u|we)|if i ask|each time|anything|all (?:my|your|of)|in general|generally|only"
+    r"|answers|replies|responses|emails|messages|recipes|drafts|units|me in \w+|for good)\b"
+    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|都|[别別]再|不要再|[别別]老|默[认認]"
+    r"|[记記][住着著得一]|叫我|[从從][现現今]|的[时時]候|[规規]矩|只要|不管|所有|一直|回答|回[复覆]",
+    "<this once>": r"\b(?:this (?:one|time|once)|for (?:this|now)|just this|the following|below)\b"
+    r"|[这這][次回个個篇段]",
+    "<code>": r"[{}=<>_\\|]|\w\(|://|\w\.\w+\.\w",
+    "<past>": r"\b(?:was|were|had|did|got|went|\w{3,}ed|yesterday|ago|last)\b|[了过過]",
+    "<asks>": r"[?？吗嗎呢]|^\W*(?:wh(?:at|ich|ere|o|y)|how|can|could|should|is|are|do|does)\b"
+    r"|怎[么麼]|咋|啥|什[么麼]",
+}
+_CUE_PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
+
+
+def features(text: str, subjects: Iterable[str]) -> set[str]:
+    """Return a sentence's words, its word pairs, how it starts and ends, and its subjects."""
+    plain = normalise(text)
+    found = _TOKEN.findall(plain.replace("'", ""))[:_MOST_TOKENS]
+    words = ["0" if word.isdigit() else "," if word in ",.;:!。" else stem(word) for word in found]
+    while words and words[-1] == ",":
+        words.pop()
+    person = "self" if _SELF.intersection(found) else "none"
+    return {
+        "<bias>",
+        f"<length {len(words).bit_length()}>",
+        *(["<name>", f"<name {person}>"] if _NAME.search(text) else []),
+        f"<{person}>",
+        *(name for name, pattern in _CUE_PATTERNS.items() if pattern.search(plain)),
+        *words,
+        *map(" ".join, pairwise(["^", *words, "$"])),
+        *(name for subject in subjects for name in (f"<{subject}>", f"<{subject} {person}>")),
+    }
+
+
+class Classifier:
+    """A table with a row for each feature and a column for each label."""
+
+    def __init__(self, table: str) -> None:
+        header, *lines = table.rstrip("\n").split("\n")
+        names, numbers = zip(*(line.split("\t", 1) for line in lines), strict=True)
+        self.labels = header.split("\t")[1:]
+        self._rows = {name: row for row, name in enumerate(names)}
+        self._weights = np.loadtxt(numbers, np.float32, delimiter="\t", ndmin=2)
+
+    def predict(self, present: Collection[str]) -> Scores:
+        """Return the probability of each label. The features are scaled to unit length."""
+        rows = sorted(self._rows[name] for name in present if name in self._rows)
+        logits = self._weights[rows].sum(axis=0) / np.float32(len(present) ** 0.5)
+        odds = np.exp(logits - logits.max())
+        return np.asarray(odds / odds.sum(), np.float32)
+
+
+@cache
+def shipped(name: str) -> Classifier:
+    """Load `statements` or `requests`. Both are written by `benchmarks/fit_classifiers.py`."""
+    return Classifier(files(__package__).joinpath(f"{name}.tsv").read_text("utf-8"))

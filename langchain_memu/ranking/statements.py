@@ -1,0 +1,140 @@
+"""Recognising lasting statements, such as "I am vegan", among filler and talk about a task."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from langchain_memu.domain.text import count_tokens
+from langchain_memu.ranking.classifier import STANDING_CUE, features, shipped
+from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.own_words import Sentence, split_sentences
+from langchain_memu.ranking.subjects import subjects_of
+from langchain_memu.ranking.terms import normalise
+
+KINDS = ("instruction", "constraint", "identity", "preference", "event")
+LABELS = (*KINDS, "filler", "other")
+LASTING = 0.5
+"""The probability from which a statement is taken to last."""
+
+_MAYBE_LASTING = 0.1
+_MOST_PARTS = 8
+_FRAGMENT_TOKENS = 5
+_UNCUED_INSTRUCTION_SHARE = 0.45
+_REPORTED = re.compile(
+    r"(?<!\bi )(?<!\byou )(?<!\bu )\b(?:says|said|wrote|writes|told|tells|wants you|insists)\b"
+    r"|(?:他|她|老板|老闆|[领領][导導]|同事|客[户戶]|老[师師]|[邮郵]件[里裡]?)[们們]?(?:[说說写寫让讓]|要求)"
+)
+_CHANGE = re.compile(
+    r"\b(?:now(?! on)|nowadays|these days|any ?more|no (?:longer|more)|instead|new|again|back to"
+    r"|(?:mov|switch|chang|swapp|replac|start|stopp|retir|sign|resign|upgrad|migrat|dropp|join)ed"
+    r"|quit|sold|left|gave up|died|finally|since|(?:up|down) to|scrap|forget what|ignore what)\b"
+    r"|[现現]在|如今|已[经經]|不再|不用再|改[成用喝吃到回了]|[换換]|搬|[辞辭离離][职職了]|戒|新|停了"
+    r"|[卖賣]了|[终終][于於]"
+)
+
+
+class Part(NamedTuple):
+    """A sentence of a message, or the whole of one in which nothing seems to last."""
+
+    start: int
+    end: int
+    probabilities: Scores
+    """For each of `LABELS`."""
+    subjects: Counter[str]
+    tells_of_change: bool
+
+    @property
+    def lasting(self) -> float:
+        """The probability that it is of one of `KINDS`."""
+        return float(self.probabilities[: len(KINDS)].sum())
+
+
+class Statement(NamedTuple):
+    """What a message says that is worth keeping."""
+
+    text: str
+    parts: list[Part]
+    main: Part
+    """The part likeliest to last, which gives the message its kind."""
+
+    @classmethod
+    def whole(cls, text: str, probabilities: Scores, *, has_subjects: bool = True) -> "Statement":
+        """Return a statement of one part."""
+        subjects = subjects_of(text[:1000]).about if has_subjects else Counter[str]()
+        part = Part(0, len(text), probabilities, subjects, has_subjects and _tells_of_change(text))
+        return cls(text, [part], part)
+
+    @property
+    def is_filler(self) -> bool:
+        """Whether it is only a greeting, thanks or the like."""
+        return bool(self.main.probabilities[LABELS.index("filler")] >= 0.5)
+
+    @property
+    def lasting_quote(self) -> str:
+        """The sentences that last."""
+        return self.quote(p for p in self.parts if p is self.main or p.lasting >= LASTING)
+
+    def quote(self, parts: Iterable[Part]) -> str:
+        """Return some parts in order, with an ellipsis for each gap between them."""
+        pieces, end = list[str](), 0
+        for part in sorted(parts, key=lambda part: part.start):
+            gap = self.text[end : part.start] if pieces else ""
+            pieces += [" … " if gap.strip() else gap, self.text[part.start : part.end]]
+            end = part.end
+        return "".join(pieces)
+
+
+def certainly(label: str) -> Scores:
+    """Return the probabilities of a statement that is known to have a label."""
+    return np.array([name == label for name in LABELS], np.float32)
+
+
+def read_statement(text: str) -> Statement:
+    """Classify each sentence of a user's message. What they quote or paste does not last."""
+    parts = [_classify(sentence) for sentence in joined_sentences(text) if sentence.own_words]
+    parts.sort(key=lambda part: -part.lasting)
+    if not parts:
+        return Statement.whole(text, certainly("other"))
+    if parts[0].lasting >= _MAYBE_LASTING:
+        return Statement(text, parts[:_MOST_PARTS], parts[0])
+    least_filler = min(parts, key=lambda part: part.probabilities[LABELS.index("filler")])
+    return Statement.whole(text, least_filler.probabilities)
+
+
+def joined_sentences(text: str) -> list[Sentence]:
+    """Split a message, joining a fragment such as "Resigned." to the sentence after it."""
+    joined: list[Sentence] = []
+    for sentence in split_sentences(text):
+        last = joined[-1] if joined else None
+        if (
+            last
+            and last.own_words
+            and sentence.own_words
+            and count_tokens(last.own_words) <= _FRAGMENT_TOKENS
+        ):
+            joined[-1] = Sentence(
+                last.start, sentence.end, f"{last.own_words} {sentence.own_words}"
+            )
+        else:
+            joined.append(sentence)
+    return joined
+
+
+def _classify(sentence: Sentence) -> Part:
+    words = sentence.own_words
+    subjects = subjects_of(words).about
+    present = features(words, subjects)
+    probabilities = shipped("statements").predict(present)
+    # An instruction is obeyed and not just read, so it must be the user's own and meant to last.
+    if _REPORTED.search(normalise(words)):
+        probabilities[0] = 0
+    elif STANDING_CUE not in present:
+        probabilities[0] *= _UNCUED_INSTRUCTION_SHARE
+    return Part(sentence.start, sentence.end, probabilities, subjects, _tells_of_change(words))
+
+
+def _tells_of_change(text: str) -> bool:
+    return bool(_CHANGE.search(normalise(text[:1000])))

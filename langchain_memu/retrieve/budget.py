@@ -1,0 +1,49 @@
+"""Fitting what was recalled into a token budget."""
+
+from dataclasses import replace
+
+from langchain_memu.domain.results import ItemResult, RetrieveResult
+from langchain_memu.retrieve.block import BlockBudget
+from langchain_memu.retrieve.state import Retrieval
+
+
+def fit_to_budget(run: Retrieval, found: RetrieveResult, budget_tokens: int) -> RetrieveResult:
+    """Keep the most valuable of the profile and the items, and then the topics that fit.
+
+    An item that belongs to the profile moves there.
+    """
+    config, room = run.config, BlockBudget(budget_tokens)
+    most_items = config.item.top_k if "top_k" in config.item.model_fields_set else None
+    profile: list[ItemResult] = []
+    items: list[ItemResult] = []
+    for item in _best_first([*found.profile, *found.items]):
+        if item.kind and not run.has_profile:
+            item = replace(item, kind=None)
+        if (item.kind or item.pinned or len(items) != most_items) and (fitted := room.take(item)):
+            (profile if item.kind else items).append(fitted)
+    return replace(
+        found,
+        profile=sorted(profile, key=_reading_order),
+        items=items,
+        categories=[c for category in found.categories if (c := room.take(category))],
+        resources=[r for resource in found.resources if (r := room.take(resource))],
+    )
+
+
+def _best_first(items: list[ItemResult]) -> list[ItemResult]:
+    """Order by pin and score. Of those that say the same, the latest stands for all."""
+    unique: dict[object, ItemResult] = {}
+    by_id = {item.id: item for item in items}
+    for item in sorted(items, key=lambda item: (not item.pinned, -(item.score or 0))):
+        latest = by_id[item.id]  # As the search quoted it, if it found it too.
+        first = unique.setdefault((item.speaker, latest.quote), replace(item, quote=latest.quote))
+        if item.said_at > first.said_at and not first.pinned:
+            unique[item.speaker, latest.quote] = latest.with_score(first.score or 0)
+    return list(unique.values())
+
+
+def _reading_order(entry: ItemResult) -> tuple[bool, bool, int, str, int]:
+    """Put statements on one subject together, oldest first, so that a change can be seen."""
+    is_instruction = entry.kind == "instruction"
+    subject = 0 if is_instruction else entry.subject
+    return not entry.pinned, not is_instruction, subject, entry.said_at, entry.position or 0

@@ -1,0 +1,98 @@
+"""The profile: the standing instructions, constraints, identity and preferences of one user."""
+
+from typing import Any
+
+import numpy as np
+
+from langchain_memu.domain.requests import RetrieveRequest
+from langchain_memu.domain.results import ItemResult, ProfileKind
+from langchain_memu.domain.scope import Filter
+from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.ranking.corpus import Mask, Scores
+from langchain_memu.ranking.statements import LASTING
+from langchain_memu.store import Store, View, viewing
+
+_KINDS: tuple[ProfileKind, ...] = ("instruction", "constraint", "identity", "preference")
+# What an entry of each kind is worth to a request of which nothing is known.
+_WORTH = np.array([0.06, 0.03, 0.008, 0.005], np.float32)
+_LONGEST_ENTRY_TOKENS = 100
+_DATE_TOKENS = 4
+
+
+class Profile:
+    """Which rows of a view are in the profile. Use it while the view's index is locked."""
+
+    def __init__(self, view: View) -> None:
+        self._view, statements = view, view.statements
+        self._pinned = view.pinned
+        own = statements.parts.probabilities.values[statements.main_part.values, : len(_KINDS)]
+        self._kinds = np.where(self._pinned[:, None], own, view.kinds[:, : len(_KINDS)])
+        # Once a model has read a message, its facts are in the profile and the message is not.
+        is_lasting = (self._kinds.sum(axis=1) >= LASTING) & ~view.index.was_read.values
+        self.is_entry: Mask = view.visible & view.is_users_own & (is_lasting | self._pinned)
+
+    def ranked(self) -> list[tuple[int, float]]:
+        """Return each row that is pinned or an entry, with its worth, most valuable first."""
+        rows = np.flatnonzero(self.is_entry | self._pinned)
+        worth: Scores = np.where(self._pinned[rows], np.float32(1), self._kinds[rows] @ _WORTH)
+        order = np.lexsort((-self._view.corpus.said_at.values[rows], -worth.round(3)))
+        return list(zip(rows[order].tolist(), worth[order].tolist(), strict=True))
+
+    def describe(self, row: int, quote: str | None = None, **more: Any) -> ItemResult:
+        """Describe any item with its pin, its words for a prompt, and any kind that it has."""
+        view, pinned = self._view, bool(self._pinned[row])
+        statement, main = view.statements.of(row), view.statements.main_part.values[row]
+        return view.item(
+            row,
+            kind=self._kind(row) if self.is_entry[row] else None,
+            pinned=pinned,
+            quote=statement.text
+            if pinned
+            else quote or clip(statement.lasting_quote, _LONGEST_ENTRY_TOKENS),
+            position=view.corpus.item(row).position,
+            subject=int(view.statements.parts.main_subject.values[main]),
+            **more,
+        )
+
+    def in_thread(self, request: RetrieveRequest) -> Mask:
+        """Which rows are messages that the caller's model has in its conversation anyway.
+
+        A host may trim a long thread, so the profile leaves out only what was said a moment ago.
+        """
+        shown = np.zeros_like(self.is_entry)
+        recent = {request.query, *(message.text for message in request.recent)}
+        for text in {request.query, *(message.text for message in request.earlier)}:
+            rows = self._view.statements.rows_saying(text)
+            shown[rows] = True if text in recent else ~self.is_entry[rows]
+        return shown & ~self._pinned
+
+    def _kind(self, row: int) -> ProfileKind:
+        instruction, *others = self._kinds[row].tolist()
+        if instruction >= LASTING:
+            return "instruction"
+        return _KINDS[1 + others.index(max(others))] if any(others) else "identity"
+
+
+def list_profile(store: Store, scope: Filter) -> list[ItemResult]:
+    """Return the whole profile: pinned entries, then by kind, and newest first within a kind."""
+    with viewing(store.index(scope), scope) as view:
+        profile = Profile(view)
+        entries = [profile.describe(row) for row in np.flatnonzero(profile.is_entry).tolist()]
+    entries.sort(key=lambda entry: entry.said_at, reverse=True)
+    return sorted(entries, key=lambda e: (not e.pinned, _KINDS.index(e.kind or "identity")))
+
+
+def profile_within(store: Store, request: RetrieveRequest, tokens: int) -> list[ItemResult]:
+    """Return all that is pinned, and the most valuable of the profile up to about `tokens`."""
+    found = []
+    with viewing(store.index(request.scope), request.scope, request.options.as_of) as view:
+        profile = Profile(view)
+        in_thread = profile.in_thread(request)
+        for row, worth in profile.ranked():
+            if tokens <= 0 and not view.pinned[row]:
+                break
+            if not in_thread[row]:
+                signals = {"profile": worth} if request.options.config.explain else None
+                found.append(profile.describe(row, score=worth, signals=signals))
+                tokens -= count_tokens(found[-1].quote or "") + _DATE_TOKENS
+    return found
