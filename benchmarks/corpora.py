@@ -1,6 +1,8 @@
 """The conversations that ranking is fitted and measured on."""
 
 import json
+import os
+from argparse import ArgumentParser
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -23,6 +25,52 @@ def locomo(path: str | None) -> list[Sample]:
 def chats(language: str) -> list[Sample]:
     """The assistant chats in "en" or "zh"."""
     return [_chat(path) for path in sorted(DATA.glob(f"{language}-*.json"))]
+
+
+def requests(language: str, kind: str) -> list[Sample]:
+    """The same chats, with requests of the kind "task" or "long" in place of their questions."""
+    listed = json.loads((DATA / "requests.json").read_bytes())
+    return [
+        replace(chat, qa_pairs=[q for q in _questions(listed[chat.id]) if q.question_type == kind])
+        for chat in chats(language)
+    ]
+
+
+def pooled(name: str, path: Path) -> list[Sample]:
+    """Users whose histories are drawn from one pool of sessions. `data/README.md` has the format."""
+    data = json.loads(Path(path).read_bytes())
+    samples = [_pooled_user(user, data["sessions"]) for user in data["users"]]
+    return [replace(sample, id=f"{name}-{sample.id}") for sample in samples]
+
+
+def data_sets(
+    locomo: list[Sample], prefeval: Path | None, longmemeval: Path | None
+) -> dict[str, list[Sample]]:
+    """Every set by name. Sets over the same history share its sample id."""
+    outside = {"PrefEval": prefeval, "LongMemEval": longmemeval}
+    sets = {"LoCoMo": locomo} | {name: pooled(name, path) for name, path in outside.items() if path}
+    for code, language in (("en", "English"), ("zh", "Chinese")):
+        sets[f"{language} chats"] = chats(code)
+        sets[f"{language} tasks"] = requests(code, "task")
+        sets[f"{language} long"] = requests(code, "long")
+    return sets
+
+
+def add_options(parser: ArgumentParser) -> None:
+    """Add the options that say where the outside data is."""
+    parser.add_argument(
+        "--locomo",
+        default=os.environ.get("LOCOMO_FILE"),
+        help="a file in LoCoMo's format; default: $LOCOMO_FILE, or else the publisher's",
+    )
+    for name in ("PrefEval", "LongMemEval"):
+        variable = f"{name.upper()}_FILE"
+        parser.add_argument(
+            f"--{name.lower()}",
+            type=Path,
+            default=os.environ.get(variable),
+            help=f"{name} in the pooled format; default: ${variable}, or else it is left out",
+        )
 
 
 def unrelated_queries() -> list[str]:
@@ -59,17 +107,35 @@ def memorize_session(service: MemoryService, user: str, session: Session) -> Non
     )
 
 
-def _chat(path: Path) -> Sample:
-    def time(text: str) -> datetime:
-        return datetime.fromisoformat(text).replace(tzinfo=UTC)
+def _time(text: str) -> datetime:
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)
 
+
+def _questions(rows: list[list]) -> list[QAPair]:
+    return [
+        QAPair(str(n), text, "", kind, evidence) for n, (text, evidence, kind) in enumerate(rows)
+    ]
+
+
+def _chat(path: Path) -> Sample:
     data = json.loads(path.read_bytes())
     sessions = [
-        Session(str(n), time(c["at"]), [Turn(id, text, role) for id, role, text in c["messages"]])
+        Session(str(n), _time(c["at"]), [Turn(id, text, role) for id, role, text in c["messages"]])
         for n, c in enumerate(data["conversations"])
     ]
-    questions = [
-        QAPair(str(n), text, "", kind, evidence)
-        for n, (text, evidence, kind) in enumerate(data["questions"])
-    ]
-    return Sample(path.stem, sessions, questions, time(data["now"]))
+    return Sample(path.stem, sessions, _questions(data["questions"]), _time(data["now"]))
+
+
+def _pooled_user(user: dict, pool: list[list[dict]]) -> Sample:
+    sessions = []
+    for place, entry in enumerate(user["timeline"]):
+        turns = [
+            Turn(f"{place}:{n}", message["content"], message["role"])
+            for n, message in enumerate(pool[entry["session"]])
+            if message["content"].strip()
+        ]
+        sessions.append(Session(str(place), _time(entry["at"]), turns))
+    asked = [q for q in user["questions"] if q["evidence"]]
+    questions = _questions([[q["query"], q["evidence"], q["type"]] for q in asked])
+    times = [_time(q["at"]) for q in asked if "at" in q]
+    return Sample(str(user["id"]), sessions, questions, max(times, default=None))
