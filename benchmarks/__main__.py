@@ -1,7 +1,6 @@
 """Run this library beside langchain-chroma, LangGraph's InMemoryStore and mem0."""
 
 import argparse
-import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,10 +24,9 @@ def main() -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("parts", nargs="*", help=f"default: {' '.join(USUAL)}")
+    corpora.add_options(parser)
     parser.add_argument(
-        "--locomo",
-        default=os.environ.get("LOCOMO_FILE"),
-        help="a file in LoCoMo's format; default: $LOCOMO_FILE, or else the publisher's",
+        "--histories", type=int, metavar="N", help="for recall, only the first N of each data set"
     )
     parser.add_argument(
         "--keep", type=Path, default=".bench", help="where vectors and large stores are kept"
@@ -45,8 +43,15 @@ def main() -> None:
     arguments.keep.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=arguments.keep) as scratch:
         locomo = corpora.locomo(arguments.locomo)
+        data_sets = corpora.data_sets(locomo, arguments.prefeval, arguments.longmemeval)
         bench = Bench(
-            locomo, arguments.keep, Path(scratch), arguments.only, arguments.users, arguments.items
+            locomo,
+            {name: samples[: arguments.histories] for name, samples in data_sets.items()},
+            arguments.keep,
+            Path(scratch),
+            arguments.only,
+            arguments.users,
+            arguments.items,
         )
         for part in arguments.parts or USUAL:
             PARTS[part](bench)

@@ -18,6 +18,8 @@ class Bench:
     """The data, the folders and the choice of rows."""
 
     locomo: list[Sample]
+    data_sets: dict[str, list[Sample]]
+    """What recall is measured on, by name."""
     kept: Path
     """Vectors and large stores, which later runs reuse."""
     scratch: Path

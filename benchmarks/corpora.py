@@ -37,7 +37,7 @@ def requests(language: str, kind: str) -> list[Sample]:
 
 
 def pooled(name: str, path: Path) -> list[Sample]:
-    """Users whose histories are drawn from one pool of sessions. `data/README.md` has the format."""
+    """Users who share one pool of sessions. `data/README.md` has the format."""
     data = json.loads(Path(path).read_bytes())
     samples = [_pooled_user(user, data["sessions"]) for user in data["users"]]
     return [replace(sample, id=f"{name}-{sample.id}") for sample in samples]

@@ -25,7 +25,7 @@ ROWS = {
 
 
 def recall(bench: Bench) -> None:
-    """Recall@10 on LoCoMo by question type, and on the assistant chats."""
+    """Recall@10 on LoCoMo by question type, PrefEval, LongMemEval and the assistant chats."""
     _report(bench, {name: row for name, row in ROWS.items() if bench.wants(name)})
 
 
@@ -36,14 +36,11 @@ def reranker(bench: Bench) -> None:
 
 
 def _report(bench: Bench, rows: dict) -> None:
-    chats = {"English chats": corpora.chats("en"), "Chinese chats": corpora.chats("zh")}
-    data = {"LoCoMo": bench.locomo, **chats}
-    samples = [sample for samples in data.values() for sample in samples]
-    groups = {s.id: name for name, samples in data.items() for s in samples}
-    kinds = sorted({q.question_type for s in bench.locomo for q in s.qa_pairs})
-    counts = Counter(groups[s.id] for s in samples for _ in s.qa_pairs)
-    counts.update(q.question_type for s in bench.locomo for q in s.qa_pairs)
-    columns = ["LoCoMo", *kinds, *chats]
+    data = bench.data_sets
+    samples = list({s.id: s for samples in data.values() for s in samples}.values())
+    kinds = Counter(q.question_type for s in data["LoCoMo"] for q in s.qa_pairs)
+    counts = {name: sum(len(s.qa_pairs) for s in data[name]) for name in data} | kinds
+    columns = list(dict.fromkeys(["LoCoMo", *sorted(kinds), *data]))
 
     def measured() -> Iterator[list[str]]:
         saved = None
@@ -55,11 +52,11 @@ def _report(bench: Bench, rows: dict) -> None:
             with bench.start(kind, folder, "recorded", **options) as worker:
                 if filled != "reopened":
                     worker.run(_fill, samples, filled == "by turn")
-                answers = worker.run(_ask, samples)
+                answers = worker.run(_ask, data)
             shares = defaultdict(list)
-            for sample_id, question_type, share, _ in answers:
-                shares[groups[sample_id]].append(share)
-                if groups[sample_id] == "LoCoMo":
+            for data_set, question_type, share, _ in answers:
+                shares[data_set].append(share)
+                if data_set == "LoCoMo":
                     shares[question_type].append(share)
             took = median(answer[-1] for answer in answers) * 1000
             yield [name, *(f"{mean(shares[column]):.3f}" for column in columns), f"{took:.1f}"]
@@ -74,13 +71,15 @@ def _fill(contender: Contender, samples: list[Sample], by_turn: bool) -> None:
             contender.add(sample.id, session)
 
 
-def _ask(contender: Contender, samples: list[Sample]) -> list[tuple[str, str, float, float]]:
+def _ask(
+    contender: Contender, data: dict[str, list[Sample]]
+) -> list[tuple[str, str, float, float]]:
     answers = []
-    for sample in samples:
-        for question in sample.qa_pairs:
+    for name, samples in data.items():
+        for sample, question in ((s, q) for s in samples for q in s.qa_pairs):
             started = time.perf_counter()
             found = contender.search(sample.id, question.question, corpora.asked_at(sample))
             took, wanted = time.perf_counter() - started, set(question.evidence)
             share = len(wanted.intersection(found[:K])) / len(wanted)
-            answers.append((sample.id, question.question_type, share, took))
+            answers.append((name, question.question_type, share, took))
     return answers

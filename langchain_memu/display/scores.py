@@ -13,10 +13,11 @@ _USAGE = "show_scores takes the dict from retrieve, or the list from the smart f
 # Two dozen signals are too many colours to tell apart.
 _FAMILIES = {
     "meaning": "meaning cosine",
-    "keywords": "keywords exact_match first_mention",
+    "keywords": "keywords coverage exact_match first_mention",
     "nearby turns": "keywords_nearby answers_by_meaning answers_by_keywords continues_topic "
     "reply_matches sitting_meaning sitting_keywords",
-    "wording": "about_self substance new_in_sitting only_asks gives_name gives_number gives_time",
+    "wording": "about_self substance new_in_sitting only_asks very_long gives_name gives_number "
+    "gives_time",
     "dates": "said_within said_near speaks_of_date",
     "speaker": "by_assistant by_assistant_as_asked other_speaker",
     "adjustments": "baseline facts repeated salience",

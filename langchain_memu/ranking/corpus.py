@@ -72,6 +72,8 @@ class Corpus:
         self.vectors: Column | None = None
         self.first_vector = Column("p")
         """Where the row's vectors start. Long text has one for each window."""
+        self.windows = Column("f")
+        """How many vectors the row has."""
         self._items: list[Item | None] = []
         self._threads: dict[str, list[tuple[int, str, int]]] = {}
         self._given_names: set[str] = set()
@@ -143,6 +145,7 @@ class Corpus:
     def _add_features(self, item: Item, row: int, vectors: Scores) -> None:
         self.vectors = self.vectors or Column("f", vectors.shape[1])
         self.first_vector.append(len(self.vectors.values))
+        self.windows.append(len(vectors))
         for vector in vectors:
             self.vectors.append(vector)
         said_on = item.said_at.date()
@@ -157,7 +160,8 @@ class Corpus:
         stated, asked = split_questions(item.text)
         self._index_terms(row, terms(stated), terms(asked))
         own = traits(stated, asked, by_assistant=item.role == "assistant")
-        self.traits.append(own)
+        # A fact restates what its speaker said of themselves, in the third person.
+        self.traits.append(own if item.is_verbatim else own._replace(about_self=1))
         period = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
         if own.has_time and period is None:
             period = mentioned_period(item.text, said_on)

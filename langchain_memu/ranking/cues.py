@@ -10,7 +10,7 @@ from langchain_memu.ranking.dates import Period, periods
 from langchain_memu.ranking.speakers import named_speakers
 from langchain_memu.ranking.terms import normalise, terms
 
-_SELF = re.compile(r"\b(?:i|my|me|we|our)\b|我")
+_SELF = re.compile(r"\b(?:i|im|ive|my|me|we|our)\b|[我俺]")
 _TIME = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|lately|just|last|next|since|weekends?"
     r"|(?:week|month|year)s?|(?:mon|tues|wednes|thurs|fri|satur|sun)day|(?:19|20)\d\d|\d+(?:st|nd|rd|th)"
@@ -38,14 +38,38 @@ _ASKS_WHEN = re.compile(
 _ASKS_NAME = re.compile(r"\b(?:where|which|who|names?|called|titles?)\b|哪|谁|叫什么|名字")
 _ASKS_NUMBER = re.compile(r"how (?:many|long|old|much)|多少|几|多[大久长]")
 _ASKS_ASSISTANT = re.compile(
-    r"\byou(?:'ve| have| had)? (?:\w+ly |once |just )?(?:said|told|gave|wrote|mentioned|recommended"
-    r"|suggested|advised|explained|listed|provided|shared|proposed)|\bdid you\b"
+    r"\b(?:you|u)(?:'ve| have| had)? (?:\w+ly |once |just )?(?:said|told|gave|wrote|mentioned"
+    r"|recommended|suggested|advised|explained|listed|provided|shared|proposed)|\bdid you\b"
     r"|\byour (?:advice|suggestion|recommendation|answer|tip|idea)"
     r"|(?<![和跟给对诉向问])你[^我，。？]{0,6}(?:说|推荐|建议|告诉|提到|给|教|讲|写|列)"
 )
+_SHARED_TALK = re.compile(
+    r"\bwe (?:\w+ly )?(?:talk|discuss|chat|spoke|decide|agree|came up|went over)"
+    r"|\b(?:our|previous|earlier|last) (?:chat|conversation|discussion)"
+    r"|[我咱]们[^，。？]{0,6}(?:聊|讨论|商量|说)[过的了到]"
+)
+_RECALLS = re.compile(
+    r"\b(?:did|have|had) (?:i|we)\b|\b(?:what|who|where|when|which|how \w+) (?:was|were|did)\b"
+    r"|\bremind me\b(?! to\b)|\b(?:you|u) (?:remember|recall|know about me)"
+    r"|\btell me (?:my|(?:what|where|when|who) (?:i|my)(?! should| can))\b"
+    r"|来着|还记得|记不记得|我(?:之前|以前|上次|上回)?(?:说|提|聊)过"
+)
+_WANTS_HELP = re.compile(
+    r"\b(?:recommend(?:ations?)?|suggest(?:ions?)?|advice|tips?|ideas?|(?<!to )help|please|should"
+    r"|(?:can|could|would|will) (?:you|u)|(?:can|could|may|shall) (?:i|we)|how (?:do i|to)"
+    r"|ought|you (?:think|reckon)|(?:what|which|where)(?:'s|s| is| are) (?:some|an?|the best|good)"
+    r"|would (?!i\b)\w+)\b"
+    r"|给[^，。？]{0,5}[挑选写找做排列]|[查看想算](?:一下|[查看想算])|[吃用买选穿](?:点?啥|点什么|哪种)"
+    r"|帮|请(?!假|客)|推荐|建议|怎么办|怎[么样]才|咋[办弄]|如何|应该|该不该|要不要|能不能"
+    r"|你觉得|你说[^的过]|比较好|合适|好[看吃用]?[吗呢]?[?？]?$"
+)
 _PAST = re.compile(r"\b(?:did|was|were|had|said|told|earlier|\w{3,}ed)\b|[了过刚]|[说聊]的")
+_WORD = re.compile(rf"[^\W{CJK}]+(?:'\w+)?")
 _CJK_LETTER = re.compile(f"[{CJK}]")
 _SCANNED_CHARS = 2000
+_CHARACTERS_A_WORD = 1.5
+# Fewer words than this, with no question, are search terms.
+_SENTENCE_WORDS = 5
 
 
 class Traits(NamedTuple):
@@ -106,6 +130,12 @@ class Query:
     asks_number: bool
     asks_assistant: bool
     cjk_share: float
+    is_task: bool
+    """Whether it asks for help or just talks, as against asking what the memory holds."""
+    either_speaker: bool
+    """Whether it is bare search terms, or about what "we" said, so the assistant's words count."""
+    words: float
+    """Its length, with CJK characters counted as parts of words."""
 
     @classmethod
     def read(cls, text: str, speakers: list[str], today: date) -> "Query":
@@ -115,16 +145,27 @@ class Query:
         about = periods(plain[:_SCANNED_CHARS], today)
         looks_back = bool(_PAST.search(plain))
         cjk = len(_CJK_LETTER.findall(plain))
+        words = cjk / _CHARACTERS_A_WORD + len(_WORD.findall(plain))
+        is_question = bool(_QUESTION.search(plain))
+        asks_assistant = bool(_ASKS_ASSISTANT.search(plain))
+        is_talk = not is_question and words >= _SENTENCE_WORDS
+        is_shared = bool(_SHARED_TALK.search(plain))
+        recalls = asks_assistant or is_shared or bool(_RECALLS.search(plain))
+        is_task = not recalls and (is_talk or bool(_WANTS_HELP.search(plain)))
+        is_search = not (is_question or is_task or _SELF.search(plain))
         return cls(
             plain=plain,
             terms=tuple(dict.fromkeys(terms(rest) or terms(plain))),
             speakers=named,
             about=about,
             said_in=[p for p in about if p[1] < today or (p[0] <= today and looks_back)],
-            is_question=bool(_QUESTION.search(plain)),
+            is_question=is_question,
             asks_when=bool(_ASKS_WHEN.search(plain)),
             asks_name=bool(_ASKS_NAME.search(plain)),
             asks_number=bool(_ASKS_NUMBER.search(plain)),
-            asks_assistant=bool(_ASKS_ASSISTANT.search(plain)),
+            asks_assistant=asks_assistant,
             cjk_share=cjk / (cjk + len(re.findall("[a-z]+", plain))) if cjk else 0,
+            is_task=is_task,
+            either_speaker=is_shared or is_search,
+            words=words,
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from langchain_memu.ranking import keywords, signals
+from langchain_memu.ranking import keywords, kinds, signals
 from langchain_memu.ranking.corpus import Corpus, Mask, Scores
 from langchain_memu.ranking.cues import Query, Traits
 
@@ -14,6 +14,7 @@ _FULL_LENGTH_TERMS = 20
 _SAME_QUESTION = 0.9
 _ECHO_SHARE = 0.3
 _SECOND_NAMED = 0.4
+_EITHER_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Evidence:
     coverage: Scores
     """The share of the query's terms that the row has."""
     has_all_terms: Mask
+    kinds: dict[str, float]
+    """The share that each set of weights has in this query's."""
 
 
 def gather(
@@ -62,6 +65,7 @@ def gather(
     values = {
         "meaning": kept * meaning,
         "keywords": kept * own,
+        "coverage": kept * coverage,
         "keywords_nearby": kept * nearby,
         "first_mention": kept * keywords.first_mentions(present, group, corpus.position.values),
         "answers_by_meaning": previous * (signals.of_neighbour(trait["asks"], before) > 0),
@@ -73,9 +77,11 @@ def gather(
             keywords.bm25_of_groups(present, group, visible), visible
         ),
         "only_asks": trait["asks"],
-        "about_self": tells * trait["about_self"],
+        "about_self": tells * (trait["about_self"] > 0),
         "substance": tells * length / np.log1p(np.float32(_FULL_LENGTH_TERMS)),
         "new_in_sitting": corpus.novelty.values,
+        # The best of many windows is often close to a query by chance.
+        "very_long": trust - trust / corpus.windows.values,
         **speaker,
     }
     if query.said_in:
@@ -88,10 +94,16 @@ def gather(
         ("gives_name", query.asks_name, "has_name"),
         ("gives_number", query.asks_number, "has_number"),
     ):
-        if is_wanted:
+        # "Where should I eat?" does not ask for a name that was said.
+        if is_wanted and not kinds.is_own_task(query):
             values[name] = trait[has]
     has_all_terms = visible & ~is_echo & ((coverage > 0.999) | (not query.terms))
-    return Evidence(values, trust * similarity + (1 - trust) * coverage, coverage, has_all_terms)
+    closeness = trust * similarity + (1 - trust) * coverage
+    people = kinds.share_between_people(
+        corpus, visible, query, meaning + own, trait["by_assistant"]
+    )
+    shares = kinds.kind_shares(query, people=people, unread=0 if reads_cjk else query.cjk_share)
+    return Evidence(values, closeness, coverage, has_all_terms, shares)
 
 
 def _speaker(corpus: Corpus, query: Query, by_assistant: Scores) -> dict[str, Scores]:
@@ -105,4 +117,4 @@ def _speaker(corpus: Corpus, query: Query, by_assistant: Scores) -> dict[str, Sc
         return {"other_speaker": other}
     if query.asks_assistant:
         return {"by_assistant_as_asked": by_assistant}
-    return {"by_assistant": by_assistant}
+    return {"by_assistant": by_assistant * np.float32(_EITHER_SHARE if query.either_speaker else 1)}

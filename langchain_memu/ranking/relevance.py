@@ -15,9 +15,10 @@ from langchain_memu.ranking.signals import best
 from langchain_memu.ranking.terms import normalise
 
 _FITTED = json.loads(files(__package__).joinpath("weights.json").read_bytes())
-WEIGHTS: dict[str, float] = _FITTED["signals"]
+WEIGHTS: dict[str, dict[str, float]] = _FITTED["signals"]
+"""For each signal, its weight in each of `kinds.KINDS`."""
 CONFIDENCE: dict[str, float] = _FITTED["confidence"]
-"""Both are written by `benchmarks/fit_ranking.py`."""
+"""Like the weights, it is written by `benchmarks/fit_ranking.py`."""
 
 JUDGED_ROWS = 3
 _EXACT_CANDIDATES = 50
@@ -44,7 +45,8 @@ class Relevance:
 
 def relevance(corpus: Corpus, visible: Mask, query: Query, evidence: Evidence) -> Relevance:
     """Score every row against a query."""
-    parts = {name: np.float32(WEIGHTS[name]) * values for name, values in evidence.signals.items()}
+    weights = _blended_weights(evidence)
+    parts = {name: np.float32(weights[name]) * values for name, values in evidence.signals.items()}
     totals = np.zeros(len(corpus), np.float32)
     for part in parts.values():
         totals += part
@@ -73,12 +75,28 @@ def relevance(corpus: Corpus, visible: Mask, query: Query, evidence: Evidence) -
 def match_strength(evidence: Evidence, rows: Rows) -> dict[str, float]:
     """The inputs of the confidence. Unlike the signals, none is relative to other rows."""
     dated = evidence.signals.get("said_within")
+    similarity, coverage = (float(v[rows].max()) for v in (evidence.similarity, evidence.coverage))
     return {
         "bias": 1.0,
-        "similarity": float(evidence.similarity[rows].max()),
-        "coverage": float(evidence.coverage[rows].max()),
+        "similarity": similarity,
+        "coverage": coverage,
+        # The two tell much the same, so together they are worth less than their sum.
+        "overlap": similarity * coverage,
         "date": 0.0 if dated is None else float(dated[rows].max()),
+        # What serves a task or a long query is less like it than an answer is like its question.
+        "task_similarity": evidence.kinds["task"] * similarity,
+        "long_similarity": evidence.kinds["long"] * similarity,
+        "keywords_only": evidence.kinds["keywords_only"],
     }
+
+
+def _blended_weights(evidence: Evidence) -> dict[str, float]:
+    weights = dict.fromkeys(evidence.signals, 0.0)
+    for kind, share in evidence.kinds.items():
+        if share:
+            for name in weights:
+                weights[name] += share * WEIGHTS[name][kind]
+    return weights
 
 
 def _repeat_penalty(totals: Scores, visible: Mask, wording: Rows) -> Scores:
