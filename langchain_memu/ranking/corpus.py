@@ -160,8 +160,11 @@ class Corpus:
         stated, asked = split_questions(item.text)
         self._index_terms(row, terms(stated), terms(asked))
         own = traits(stated, asked, by_assistant=item.role == "assistant")
-        # A fact restates what its speaker said of themselves, in the third person.
-        self.traits.append(own if item.is_verbatim else own._replace(about_self=1))
+        if not item.is_verbatim:
+            # A fact repeats its source's words in the third person, and must not lose by that.
+            own = own._replace(about_self=1)
+            self.novelty.values[row] = 1
+        self.traits.append(own)
         period = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
         if own.has_time and period is None:
             period = mentioned_period(item.text, said_on)
