@@ -18,19 +18,26 @@ _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _SELF = frozenset("i im ive id my me mine we our us user 我 俺 咱".split())
 _MOST_TOKENS = 120
 
-STANDING_CUE = "<standing>"
-"""The feature of a sentence that says that it holds from now on."""
+STANDING = "<standing>"
+"""The feature of a sentence which says that it holds from now on."""
+CODE = "<code>"
+IMPERSONAL = "<none>"
+GENERAL = "<general>"
+"""The feature of one that may: it speaks of answers in general, or of stopping something."""
 _CUES = {
-    STANDING_CUE: r"\b(?:always|never|ever|every\w*|any ?time|whenever|any more|anymore|no more"
-    r"|from (?:now|here|today)|(?:going|moving) forward|(?:in|for) (?:the )?future|henceforth"
-    r"|permanent\w*|default|standing|rule|stop|quit|again|prefer\w*|rather|stick|call me|remember"
-    r"|when (?:i|you|u|we)|if i ask|each time|anything|all (?:my|your|of)|in general|generally|only"
-    r"|answers|replies|responses|emails|messages|recipes|drafts|units|me in \w+|for good)\b"
-    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|都|[别別]再|不要再|[别別]老|默[认認]"
-    r"|[记記][住着著得一]|叫我|[从從][现現今]|的[时時]候|[规規]矩|只要|不管|所有|一直|回答|回[复覆]",
+    STANDING: r"\b(?:always|never|ever|whenever|(?:every|any|each) ?time|any ?more|no more|henceforth"
+    r"|from (?:now|here|today)|(?:going|moving) forward|in (?:the )?future (?:please|use|do)|in future"
+    r"|for (?:good|future)|permanent\w*|default|standing|call me|in general|generally|as a rule"
+    r"|(?:when|if) (?:i|you|u) (?:ask|paste|send|write|give|draft|answer|reply|show|suggest|explain)"
+    r"|any\w*(?: \w+){0,2} (?:you|u) (?:write|draft|send|give|suggest))\b"
+    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|[别別]再|不要再|[别別]老|默[认認]"
+    r"|[记記][住着著得一]|叫我|[从從][现現今]|[规規]矩",
+    GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick|remember|rule|only|all (?:my|your)|every\w*"
+    r"|anything|any \w+|answers|replies|responses|emails|messages|recipes|drafts|units|me in \w+"
+    r"|back to|forget|scrap|now)\b|都|的[时時]候|只要|不管|所有|一直|回答|回[复覆]|作[废廢]|[别別]",
     "<this once>": r"\b(?:this (?:one|time|once)|for (?:this|now)|just this|the following|below)\b"
     r"|[这這][次回个個篇段]",
-    "<code>": r"[{}=<>_\\|]|\w\(|://|\w\.\w+\.\w",
+    CODE: r"[{}=<>_\\|]|\w\(|://|\w\.\w+\.\w",
     "<past>": r"\b(?:was|were|had|did|got|went|\w{3,}ed|yesterday|ago|last)\b|[了过過]",
     "<asks>": r"[?？吗嗎呢]|^\W*(?:wh(?:at|ich|ere|o|y)|how|can|could|should|is|are|do|does)\b"
     r"|怎[么麼]|咋|啥|什[么麼]",

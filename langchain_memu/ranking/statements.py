@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from langchain_memu.domain.text import count_tokens
-from langchain_memu.ranking.classifier import STANDING_CUE, features, shipped
+from langchain_memu.ranking.classifier import CODE, GENERAL, IMPERSONAL, STANDING, features, shipped
 from langchain_memu.ranking.corpus import Scores
-from langchain_memu.ranking.own_words import Sentence, split_sentences
+from langchain_memu.ranking.own_words import QUOTE, Sentence, split_sentences
 from langchain_memu.ranking.subjects import subjects_of
 from langchain_memu.ranking.terms import normalise
 
@@ -22,7 +22,10 @@ LASTING = 0.5
 _MAYBE_LASTING = 0.1
 _MOST_PARTS = 8
 _FRAGMENT_TOKENS = 5
-_UNCUED_INSTRUCTION_SHARE = 0.45
+_LONG_MESSAGE_TOKENS = 110
+# What is left of a sentence's probabilities where a rule casts doubt on them.
+_DOUBTFUL, _UNLIKELY = 0.6, 0.3
+_LIFE_CHANGES = {"home", "work", "transport", "pets"}
 _REPORTED = re.compile(
     r"(?<!\bi )(?<!\byou )(?<!\bu )\b(?:says|said|wrote|writes|told|tells|wants you|insists)\b"
     r"|(?:他|她|老板|老闆|[领領][导導]|同事|客[户戶]|老[师師]|[邮郵]件[里裡]?)[们們]?(?:[说說写寫让讓]|要求)"
@@ -73,6 +76,11 @@ class Statement(NamedTuple):
         return bool(self.main.probabilities[LABELS.index("filler")] >= 0.5)
 
     @property
+    def is_all_parts(self) -> bool:
+        """Whether the parts cover the text, so that none of it is pasted or made up."""
+        return self.quote(self.parts) == self.text.strip()
+
+    @property
     def lasting_quote(self) -> str:
         """The sentences that last."""
         return self.quote(p for p in self.parts if p is self.main or p.lasting >= LASTING)
@@ -94,7 +102,8 @@ def certainly(label: str) -> Scores:
 
 def read_statement(text: str) -> Statement:
     """Classify each sentence of a user's message. What they quote or paste does not last."""
-    parts = [_classify(sentence) for sentence in joined_sentences(text) if sentence.own_words]
+    is_long = count_tokens(text) > _LONG_MESSAGE_TOKENS
+    parts = [_classify(s, is_long=is_long) for s in joined_sentences(text) if s.own_words]
     parts.sort(key=lambda part: -part.lasting)
     if not parts:
         return Statement.whole(text, certainly("other"))
@@ -123,17 +132,25 @@ def joined_sentences(text: str) -> list[Sentence]:
     return joined
 
 
-def _classify(sentence: Sentence) -> Part:
+def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     words = sentence.own_words
     subjects = subjects_of(words).about
-    present = features(words, subjects)
+    present, is_change = features(words, subjects), _tells_of_change(words)
     probabilities = shipped("statements").predict(present)
+    instruction, identity, event = map(KINDS.index, ("instruction", "identity", "event"))
     # An instruction is obeyed and not just read, so it must be the user's own and meant to last.
     if _REPORTED.search(normalise(words)):
-        probabilities[0] = 0
-    elif STANDING_CUE not in present:
-        probabilities[0] *= _UNCUED_INSTRUCTION_SHARE
-    return Part(sentence.start, sentence.end, probabilities, subjects, _tells_of_change(words))
+        probabilities[instruction] = 0
+    elif STANDING not in present:
+        probabilities[instruction] *= _DOUBTFUL if GENERAL in present and not is_long else _UNLIKELY
+    is_mostly_quoted = QUOTE in words and len(words) < 0.4 * (sentence.end - sentence.start)
+    seems_pasted = is_mostly_quoted or CODE in present or (is_long and IMPERSONAL in present)
+    if seems_pasted and STANDING not in present:
+        probabilities[: len(KINDS)] *= _UNLIKELY
+    if is_change and _LIFE_CHANGES.intersection(subjects):  # "I moved" says where they live.
+        moved = probabilities[event] * _DOUBTFUL
+        probabilities[[identity, event]] += moved, -moved
+    return Part(sentence.start, sentence.end, probabilities, subjects, is_change)
 
 
 def _tells_of_change(text: str) -> bool:

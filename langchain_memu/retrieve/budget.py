@@ -1,5 +1,6 @@
 """Fitting what was recalled into a token budget."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from langchain_memu.domain.results import ItemResult, RetrieveResult
@@ -16,7 +17,7 @@ def fit_to_budget(run: Retrieval, found: RetrieveResult, budget_tokens: int) -> 
     most_items = config.item.top_k if "top_k" in config.item.model_fields_set else None
     profile: list[ItemResult] = []
     items: list[ItemResult] = []
-    for item in _best_first([*found.profile, *found.items]):
+    for item in _best_first(found.profile, found.items):
         if item.kind and not run.has_profile:
             item = replace(item, kind=None)
         if (item.kind or item.pinned or len(items) != most_items) and (fitted := room.take(item)):
@@ -30,15 +31,18 @@ def fit_to_budget(run: Retrieval, found: RetrieveResult, budget_tokens: int) -> 
     )
 
 
-def _best_first(items: list[ItemResult]) -> list[ItemResult]:
+def _best_first(profile: Sequence[ItemResult], items: Sequence[ItemResult]) -> list[ItemResult]:
     """Order by pin and score. Of those that say the same, the latest stands for all."""
+    merged = {(entry.id, entry.kind): entry for entry in profile}
+    for item in items:
+        entry = merged.get((item.id, item.kind), item)
+        is_higher = (entry.score or 0) > (item.score or 0)
+        merged[item.id, item.kind] = replace(entry, quote=item.quote) if is_higher else item
     unique: dict[object, ItemResult] = {}
-    by_id = {item.id: item for item in items}
-    for item in sorted(items, key=lambda item: (not item.pinned, -(item.score or 0))):
-        latest = by_id[item.id]  # As the search quoted it, if it found it too.
-        first = unique.setdefault((item.speaker, latest.quote), replace(item, quote=latest.quote))
-        if item.said_at > first.said_at and not first.pinned:
-            unique[item.speaker, latest.quote] = latest.with_score(first.score or 0)
+    for item in sorted(merged.values(), key=lambda item: (not item.pinned, -(item.score or 0))):
+        first = unique.setdefault(key := (item.speaker, item.quote or item.summary), item)
+        if item.said_at > first.said_at and item.kind == first.kind and not first.pinned:
+            unique[key] = replace(item, score=first.score, signals=first.signals)
     return list(unique.values())
 
 

@@ -28,7 +28,8 @@ class Profile:
         own = statements.parts.probabilities.values[statements.main_part.values, : len(_KINDS)]
         self._kinds = np.where(self._pinned[:, None], own, view.kinds[:, : len(_KINDS)])
         # Once a model has read a message, its facts are in the profile and the message is not.
-        is_lasting = (self._kinds.sum(axis=1) >= LASTING) & ~view.index.was_read.values
+        is_lasting = np.maximum(self._kinds[:, 0], self._kinds[:, 1:].sum(axis=1)) >= LASTING
+        is_lasting &= ~view.index.was_read.values
         self.is_entry: Mask = view.visible & view.is_users_own & (is_lasting | self._pinned)
 
     def ranked(self) -> list[tuple[int, float]]:
@@ -38,17 +39,22 @@ class Profile:
         order = np.lexsort((-self._view.corpus.said_at.values[rows], -worth.round(3)))
         return list(zip(rows[order].tolist(), worth[order].tolist(), strict=True))
 
-    def describe(self, row: int, quote: str | None = None, **more: Any) -> ItemResult:
+    def describe(
+        self, row: int, quote: str | None = None, *, is_own_words: bool = True, **more: Any
+    ) -> ItemResult:
         """Describe any item with its pin, its words for a prompt, and any kind that it has."""
         view, pinned = self._view, bool(self._pinned[row])
         statement, main = view.statements.of(row), view.statements.main_part.values[row]
+        kind = self._kind(row) if self.is_entry[row] and is_own_words else None
+        if pinned and (kind != "instruction" or statement.is_all_parts):
+            quote = statement.text
+        elif quote is None or kind == "instruction":
+            quote = clip(statement.lasting_quote, _LONGEST_ENTRY_TOKENS)
         return view.item(
             row,
-            kind=self._kind(row) if self.is_entry[row] else None,
+            kind=kind,
             pinned=pinned,
-            quote=statement.text
-            if pinned
-            else quote or clip(statement.lasting_quote, _LONGEST_ENTRY_TOKENS),
+            quote=quote,
             position=view.corpus.item(row).position,
             subject=int(view.statements.parts.main_subject.values[main]),
             **more,

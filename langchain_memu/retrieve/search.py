@@ -94,9 +94,7 @@ class Search:
             )
             chosen = {choice.row: choice for choice in best_first}
             return [
-                profile.describe(
-                    row, chosen[row].quote, score=chosen[row].score, signals=chosen[row].signals
-                )
+                profile.describe(**vars(chosen[row]))
                 for row in _without_restatements(view, list(chosen))
             ]
 

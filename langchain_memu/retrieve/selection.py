@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from langchain_memu.ranking.signals import best, of_neighbour, said_within
 from langchain_memu.ranking.statements import KINDS, LABELS, LASTING
 from langchain_memu.ranking.terms import terms
 from langchain_memu.ranking.usefulness import (
+    REQUEST_TYPES,
     Candidates,
     contributions,
     request_types,
@@ -31,18 +31,25 @@ _USUAL_TOKENS = 25
 _LABEL_TOKENS = 5
 _LENGTH_PENALTY = 0.7
 _EXCERPT_TOKENS = 60
+# The least and the most of a budget that one item's quote may take.
+_LEAST_SHARE, _MOST_SHARE = 0.06, 0.25
 _TOP_MATCHES = 10
 _TOP_MATCH_WORTH = 0.25
+_CHAT_DISCOUNT = 0.85
+_CHANGE_SHARE = 0.8
 _CLOSE_MATCH = 0.8
 _WHOLE_MATCHES = 3
 _CONVERSATION_END = 40
 
 
-class Choice(NamedTuple):
+@dataclass(frozen=True)
+class Choice:
     """An item, the words to show of it, and its score."""
 
     row: int
     quote: str
+    is_own_words: bool
+    """`False` if the quote may hold text that the user pasted."""
     score: float
     signals: dict[str, float] | None
 
@@ -71,17 +78,22 @@ class Selection:
         is_close = self.view.visible & (scores >= _CLOSE_MATCH * confidence) & (confidence >= 0.5)
         closest = best(scores, is_close, _WHOLE_MATCHES).tolist()
         for row, places in chosen.items():
-            statement = statements.of(row)
+            statement, score = statements.of(row), float(self.scores[places[0]])
             if row in closest:
-                text, most = statement.text, max(budget_tokens // 5, _EXCERPT_TOKENS)
+                text = statement.text
             else:
                 parts = {int(self.parts[place]) for place in places}
                 parts.add(int(statements.main_part.values[row]))
                 text = statement.quote(statements.parts.all[part] for part in parts)
-                most = max(budget_tokens // 12, _EXCERPT_TOKENS)
-            quote = excerpt(text, self.scored.query, most, statement.lasting_quote)
-            signals = self._explain(places[0]) if explain else None
-            yield Choice(row, quote, float(self.scores[places[0]]), signals)
+            share = min(max(score, _LEAST_SHARE), _MOST_SHARE)
+            most = max(int(share * budget_tokens), _EXCERPT_TOKENS)
+            yield Choice(
+                row,
+                quote=excerpt(text, self.scored.query, most, statement.lasting_quote),
+                is_own_words=row not in closest or statement.is_all_parts,
+                score=score,
+                signals=self._explain(places[0]) if explain else None,
+            )
 
     def _explain(self, place: int) -> dict[str, float]:
         """Share a score out among the signals, in proportion to what each adds to its log-odds."""
@@ -95,15 +107,37 @@ def select(view: View, scored: Scored, eligible: Mask, text: str, today: date) -
     """Score the candidates by their chance of being needed, less a penalty for length."""
     parts, found = find_candidates(view, scored, eligible)
     inputs = usefulness_signals(found, text, scored.query, scored.confidence, today)
-    log_odds = contributions(inputs, request_types(text))
+    types = request_types(text)
+    log_odds = contributions(inputs, types)
     tokens = np.minimum(view.statements.parts.tokens.values[parts], _EXCERPT_TOKENS)
     brevity = np.minimum(_USUAL_TOKENS / (tokens + _LABEL_TOKENS), 1.5) ** _LENGTH_PENALTY
     scores = brevity / (1 + np.exp(-log_odds.sum(axis=0)))
     # The model was fitted on chats with an assistant. A confident match is kept in any memory.
     top = best(found.relevance, found.is_main & (found.filler < 0.5), _TOP_MATCHES)
     floors = _TOP_MATCH_WORTH * scored.confidence**2 / np.arange(1, len(top) + 1)
-    scores[top] = np.maximum(scores[top], floors * np.maximum(found.relevance[top], 0) ** 2)
+    floors *= np.maximum(found.relevance[top], 0) ** 2
+    # An earlier request that resembles a task is no help with it, as a document may be.
+    rows = view.statements.parts.row.values[parts[top]]
+    is_chat = view.is_users_own[rows] | (found.by_assistant[top] > 0)
+    floors *= 1 - _CHAT_DISCOUNT * types[REQUEST_TYPES.index("task")] * is_chat
+    scores[top] = np.maximum(scores[top], floors)
+    scores = _with_later_changes(view, parts, found, scores)
     return Selection(view, scored, parts, np.minimum(scores, 1), list(inputs), log_odds)
+
+
+def _with_later_changes(view: View, parts: Rows, found: Candidates, scores: Scores) -> Scores:
+    """Raise a change to near the score of an earlier statement on its subject, to be shown too."""
+    table = view.statements.parts
+    lasting = np.flatnonzero((found.kinds[:, :-1].sum(axis=1) >= LASTING) & (found.subjects > 0))
+    leading = lasting[np.argsort(-scores[lasting])[:_TOP_MATCHES]]
+    changes = lasting[found.tells_of_change[lasting]]
+    if len(changes):
+        subject = table.main_subject.values[parts]
+        replaces = subject[changes, None] == subject[leading]
+        replaces &= found.day[changes, None] > found.day[leading]
+        raised = _CHANGE_SHARE * (replaces * scores[leading]).max(axis=1)
+        scores[changes] = np.maximum(scores[changes], raised)
+    return scores
 
 
 def find_candidates(view: View, scored: Scored, eligible: Mask) -> tuple[Rows, Candidates]:

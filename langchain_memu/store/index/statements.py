@@ -27,14 +27,15 @@ class Parts:
         """A bit for each subject, in the order of `subject_names`."""
         self.main_subject = Column("p")
 
-    def add(self, row: int, part: Part, text: str) -> None:
+    def add(self, row: int, part: Part, statement: Statement) -> None:
         """Append a part of the item in `row`."""
         names = subject_names()
-        subjects = sorted((-count, names.index(name)) for name, count in part.subjects.items())
+        about = part.subjects or sum((other.subjects for other in statement.parts), part.subjects)
+        subjects = sorted((-count, names.index(name)) for name, count in about.items())
         self.all.append(part)
         self.row.append(row)
         self.probabilities.append(part.probabilities)
-        self.tokens.append(count_tokens(text[part.start : part.end]))
+        self.tokens.append(count_tokens(statement.text[part.start : part.end]))
         self.tells_of_change.append(part.tells_of_change)
         self.subjects.append(sum(1 << number for _, number in subjects))
         self.main_subject.append(subjects[0][1] if subjects else len(names))
@@ -83,7 +84,7 @@ class Statements:
                 self._messages.setdefault(item.text, []).append(row)
             self.main_part.append(len(self.parts.all))
             for part in statement.parts:
-                self.parts.add(row, part, statement.text)
+                self.parts.add(row, part, statement)
             self.is_users_own.append(bool(item and self._is_users_own(item, sources)))
             self.by_assistant.append(bool(item and item.role == "assistant"))
             self.pinned.append(bool(item and item.pinned))
