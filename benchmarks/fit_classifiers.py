@@ -1,10 +1,10 @@
-"""Fit the classifiers of statements and of requests, and check them by cross-validation.
+"""Fit the classifiers of statements and of requests.
 
-python -m benchmarks.fit_classifiers [--write]
+python -m benchmarks.fit_classifiers
 """
 
-import argparse
 from collections.abc import Iterator
+from functools import cache
 from importlib.resources import files
 
 import numpy as np
@@ -14,9 +14,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from benchmarks.corpora import DATA
+from benchmarks.lives import Life, load
 from langchain_memu.ranking.classifier import Classifier, features
 from langchain_memu.ranking.own_words import split_sentences
-from langchain_memu.ranking.statements import LABELS
+from langchain_memu.ranking.statements import KINDS, LABELS, joined_sentences
 from langchain_memu.ranking.subjects import subjects_of
 from langchain_memu.ranking.usefulness import REQUEST_TYPES
 
@@ -24,7 +25,7 @@ Example = tuple[str, str]
 
 REGULARISATION = 15
 SMALLEST_WEIGHT = 0.35
-FOLDS = 5
+LIFE_COPIES = 2
 TRADITIONAL = OpenCC("s2t")
 
 
@@ -35,6 +36,26 @@ def examples(pattern: str, labels: tuple[str, ...]) -> list[Example]:
     return [(label if label in labels else "other", text) for label, text in pairs]
 
 
+def statements_in(lives: list[Life], first_model: Classifier) -> list[Example]:
+    """Label the lives' sentences. Of a lasting message, only the likeliest sentence is taken."""
+    found = []
+    turns = (m for life in lives for t in life.threads for m in t.messages if "kind" in m)
+    for turn in turns:
+        sentences = [s.own_words for s in joined_sentences(turn["content"]) if s.own_words]
+        guesses = {text: first_model.predict(features_of(text)) for text in sentences}
+        if turn["kind"] == "none":
+            filler = LABELS.index("filler")
+            found += [
+                ("filler" if p.argmax() == filler else "other", t) for t, p in guesses.items()
+            ]
+        elif guesses:
+            label = turn["kind"].replace("rule", "instruction")
+            worth = {t: p[: len(KINDS)].sum() + p[LABELS.index(label)] for t, p in guesses.items()}
+            found.append((label, max(worth, key=worth.get)))
+    return found
+
+
+@cache
 def features_of(text: str) -> set[str]:
     own = " ".join(s.own_words for s in split_sentences(text)).strip() or text
     return features(own, subjects_of(own).about)
@@ -63,29 +84,24 @@ def fit(given: list[Example], labels: tuple[str, ...]) -> str:
     return "\n".join(["\t".join(["feature", *labels]), *lines, ""])
 
 
-def accuracy(given: list[Example], labels: tuple[str, ...]) -> float:
-    right = 0
-    for fold in range(FOLDS):
-        model = Classifier(fit([e for n, e in enumerate(given) if n % FOLDS != fold], labels))
-        for label, text in given[fold::FOLDS]:
-            right += labels[model.predict(features_of(text)).argmax()] == label
-    return right / len(given)
+def fit_statements(lives: list[Life]) -> str:
+    """Fit on the written statements, and on the lives' messages."""
+    found = statements_in(lives, _on_written_statements())
+    return fit(examples("??-*.tsv", LABELS) + LIFE_COPIES * found, LABELS)
+
+
+@cache
+def _on_written_statements() -> Classifier:
+    return Classifier(fit(examples("??-*.tsv", LABELS), LABELS))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="replace the package's tables")
-    arguments = parser.parse_args()
-    for name, pattern, labels in (
-        ("statements", "??-*.tsv", LABELS),
-        ("requests", "requests*.tsv", REQUEST_TYPES),
-    ):
-        given = examples(pattern, labels)
-        if arguments.write:
-            table = files("langchain_memu.ranking") / f"{name}.tsv"
-            table.write_text(fit(given, labels), "utf-8")
-        else:
-            print(f"{name}: {len(given):,} examples, accuracy {accuracy(given, labels):.3f}")
+    tables = {
+        "statements": fit_statements(load(None)),
+        "requests": fit(examples("requests*.tsv", REQUEST_TYPES), REQUEST_TYPES),
+    }
+    for name, table in tables.items():
+        (files("langchain_memu.ranking") / f"{name}.tsv").write_text(table, "utf-8")
 
 
 if __name__ == "__main__":

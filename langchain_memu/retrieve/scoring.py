@@ -59,7 +59,10 @@ def score(
     """Score every row against a query."""
     if not view.visible.any():
         zeros = np.zeros(len(view.corpus), np.float32)
-        query, evidence = Query.read(text, [], now.date()), Evidence({}, zeros, zeros, view.visible)
+        query, evidence = (
+            Query.read(text, [], now.date()),
+            Evidence({}, zeros, zeros, view.visible, {}),
+        )
         return Scored(zeros, Relevance(zeros, 0.0, {}, 1.0), config.ranking, query, evidence)
     query, cosines, evidence = read_evidence(view, text, vector, calibration, now)
     ranked = relevance(view.corpus, view.visible, query, evidence)
