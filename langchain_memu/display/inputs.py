@@ -43,6 +43,7 @@ class AnyResult(BaseModel):
     original_query: str | None = None
     rewritten_query: str | None = None
     next_step_query: str | None = None
+    profile: list[ItemResult] = []
     categories: list[CategoryResult] = []
     items: list[ItemResult] = []
     resources: list[ResourceResult] = []

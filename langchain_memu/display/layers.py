@@ -1,4 +1,4 @@
-"""Categories, items and resources as tables, which read even where styles are stripped."""
+"""The profile and the three layers as tables, which read even where styles are stripped."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from langchain_memu.domain.results import ItemResult, ResourceResult, Result
 from langchain_memu.domain.text import clip
 
 _USAGE = (
-    "show_layers takes the dict from retrieve or memorize, or a dict with a list of categories, "
-    "items or resources"
+    "show_layers takes the dict from retrieve or memorize, or a dict with a list under profile, "
+    "categories, items or resources"
 )
 _MOST_ROWS, _CELL_TOKENS = 50, 200
 # Text keeps the page's colour and the rest is translucent, so that any theme works.
@@ -31,16 +31,17 @@ class _TableRow(NamedTuple):
 
 
 def show_layers(result: Mapping[str, Any]) -> Figure:
-    """Lay out the three layers, with scores, sources and the path taken where there are any.
+    """Lay out the profile and the three layers, with any scores, sources and the path taken.
 
     The results of `retrieve` and `memorize` show themselves this way. Call it for a copy of one,
     for the output of `service.graph`, or for lists. A layer shows its first 50 records.
 
     Example:
         show_layers({"items": service.list_items({"user_id": "u1"})})
+        show_layers({"profile": service.profile({"user_id": "u1"})})
     """
     layers = parse(AnyResult, result, _USAGE)
-    if not layers.model_fields_set & {"categories", "items", "resources"}:
+    if not layers.model_fields_set & {"profile", "categories", "items", "resources"}:
         raise InputError(f"{_USAGE}.")
     blocks, lines = list[Element](), list[str]()
     for label, text in _preamble(layers):
@@ -70,7 +71,7 @@ def _preamble(layers: AnyResult) -> Iterator[tuple[str, str]]:
         yield "Path", " → ".join([*(f"{s.name}: {s.decision}" for s in steps), last.name])
         yield "Cost", cost(layers.trace)
     yield from (("Warning", warning) for warning in layers.warnings)
-    if not (layers.categories or layers.items or layers.resources or layers.resource):
+    if not _sections(layers):
         yield "Result", "No records." if layers.needs_retrieval else "No memory is needed."
 
 
@@ -78,6 +79,7 @@ def _sections(layers: AnyResult) -> dict[str, list[_TableRow]]:
     resources = [layers.resource] if layers.resource else layers.resources
     names = {resource.id: _name(resource) for resource in resources}
     sections = {
+        "Profile": [_item_row(entry, names) for entry in layers.profile],
         "Categories": [_TableRow(topic, topic.name, topic.summary) for topic in layers.categories],
         "Items": [_item_row(item, names) for item in layers.items],
         "Resources": [_resource_row(resource) for resource in resources],
@@ -90,11 +92,14 @@ def _name(resource: ResourceResult) -> str:
 
 
 def _item_row(item: ItemResult, sources: Mapping[str, str]) -> _TableRow:
-    notes = ["outdated"] * item.outdated + [item.said_at[:10], *item_notes(item), *item.categories]
+    notes = ["pinned"] * bool(item.pinned) + ["outdated"] * item.outdated
+    notes += [item.said_at[:10], *item_notes(item), *item.categories]
     if source := sources.get(item.resource_id, item.resource_id[:8]):
         notes.append(f"from {source}")
-    label = item.speaker or item.memory_type
-    return _TableRow(item, label, item.summary, [note for note in notes if note != label])
+    label, text = item.kind or item.speaker or item.memory_type, item.quote or item.summary
+    if text.split() != item.summary.split():
+        notes.append(f"quoted from: {item.summary}")
+    return _TableRow(item, label, text, [note for note in notes if note != label])
 
 
 def _resource_row(resource: ResourceResult) -> _TableRow:

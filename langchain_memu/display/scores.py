@@ -24,8 +24,25 @@ _FAMILIES = {
     "reranking": "reranker",
 }
 _FAMILY_OF = {signal: name for name, signals in _FAMILIES.items() for signal in signals.split()}
+# A read with a token budget scores by other signals, some of which have the same names.
+_BUDGET_FAMILIES = {
+    "match": "relevance confident_relevance reply_to_match meaning keywords lasting_meaning",
+    "lasting statement": "instruction constraint identity preference event lasting "
+    "lasting_message core_identity kind_asked_for",
+    "subject": "same_subject message_on_subject same_subject_share implied_subject has_subject",
+    "time and change": "change change_asked_for replaced recency recent_event still_ahead "
+    "said_in_period latest_conversation end_of_latest_conversation",
+    "wording": "main_sentence fragment long_message filler by_assistant assistant_as_asked",
+    "profile": "profile",
+    "adjustments": "bias baseline",
+    "reranking": "reranker",
+}
+_BUDGET_FAMILY_OF = {
+    signal: name for name, signals in _BUDGET_FAMILIES.items() for signal in signals.split()
+}
 _FACTORS = ("similarity", "time", "quality")
 _VISIBLE = 5e-4
+_SHORTEST_BUDGET_AXIS = 0.05  # Its scores are chances of being needed, which are mostly small.
 
 
 class _ScoreBar(NamedTuple):
@@ -35,7 +52,7 @@ class _ScoreBar(NamedTuple):
 
 
 def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Figure:
-    """Draw what each score is made of, for a retrieval's items or the smart filter's pairs.
+    """Draw what each score is made of, for a retrieval's profile and items, or smart-filter pairs.
 
     Penalties go left of zero, and a pointer marks the score. Retrieval needs `explain=True`.
 
@@ -48,7 +65,10 @@ def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Fig
         context = parse(AnyResult, results, _USAGE)
         query = context.rewritten_query
         canvas.heading(f"Scores for: {query}" if query else "Scores")
-        _stack(canvas, [_item_bar(item) for item in context.items], list(_FAMILIES))
+        items = [*context.profile, *context.items]
+        bars = [_item_bar(item) for item in items]
+        has_budget = any(item.quote is not None for item in items)
+        _stack(canvas, bars, _families(items, bars), _SHORTEST_BUDGET_AXIS if has_budget else 1)
     else:
         pairs = parse(list[Pair], results, _USAGE)
         weights = pairs[0].score_breakdown.weights if pairs else {}
@@ -58,17 +78,27 @@ def show_scores(results: Mapping[str, Any] | Sequence[Mapping[str, Any]]) -> Fig
     return canvas.figure()
 
 
+def _families(items: list[ItemResult], bars: list[_ScoreBar]) -> list[str]:
+    """Return the families in the order that gives them their colours."""
+    has_budget_signals = {item.quote is not None for item in items}
+    if len(has_budget_signals) == 1:
+        return list(_BUDGET_FAMILIES if True in has_budget_signals else _FAMILIES)
+    # Together the two tables have more families than there are colours.
+    return [name for name in _FAMILIES | _BUDGET_FAMILIES if any(name in b.parts for b in bars)]
+
+
 def _item_bar(item: ItemResult) -> _ScoreBar:
     if item.signals is None or item.score is None:
         raise InputError("These items have no signals to draw. Retrieve with explain=True.")
     parts: dict[str, float] = {}
+    family_of = _FAMILY_OF if item.quote is None else _BUDGET_FAMILY_OF
     # A chat model's ranking replaces the score that the signals made.
     unexplained = item.score - sum(item.signals.values())
     for signal, value in [*item.signals.items(), ("reranker", unexplained)]:
-        family = _FAMILY_OF.get(signal, signal)
+        family = family_of.get(signal, signal)
         parts[family] = parts.get(family, 0) + value
     who = item.speaker if item.memory_type == "message" else item.memory_type
-    return _ScoreBar(f"{who}: {item.summary}", item.score, parts)
+    return _ScoreBar(f"{item.kind or who}: {item.quote or item.summary}", item.score, parts)
 
 
 def _pair_bar(pair: Pair) -> _ScoreBar:
@@ -77,7 +107,7 @@ def _pair_bar(pair: Pair) -> _ScoreBar:
     return _ScoreBar(f"{pair.query} → {pair.response}", pair.composite_score, parts)
 
 
-def _stack(canvas: Canvas, rows: list[_ScoreBar], usual: Sequence[str]) -> None:
+def _stack(canvas: Canvas, rows: list[_ScoreBar], usual: Sequence[str], axis: float = 1) -> None:
     if not rows:
         canvas.heading("Nothing was found.")
         return
@@ -89,7 +119,7 @@ def _stack(canvas: Canvas, rows: list[_ScoreBar], usual: Sequence[str]) -> None:
     }
     canvas.legend(colours)
     low = min(sum(min(part, 0) for part in row.parts.values()) for row in rows)
-    high = max(1, *(sum(max(part, 0) for part in row.parts.values()) for row in rows))
+    high = max(axis, *(sum(max(part, 0) for part in row.parts.values()) for row in rows))
     left = MARGIN + 52
     scale = (canvas.right - left) / (high - low)
     zero = left - low * scale

@@ -17,7 +17,8 @@ _START, _END = "__start__", "__end__"
 
 _COLUMN = {
     _START: "queries",
-    "route_intention": "Is memory needed? For what?",
+    "profile_recall": "Instructions and lasting facts",
+    "route_intention": "Is a search needed? For what?",
     "category_recall": "Topic summaries",
     "category_sufficiency": "Do they answer it?",
     "item_recall": "Messages, passages and facts",
@@ -28,7 +29,8 @@ _COLUMN = {
 }
 _NODES = _COLUMN | {"next_step": "Search again"}
 _EDGES = dict.fromkeys(pairwise(_COLUMN), "") | {
-    ("route_intention", "build_response"): "no memory needed",
+    (_START, "route_intention"): "no token budget",
+    ("route_intention", "build_response"): "no search needed",
     ("category_sufficiency", "build_response"): "enough",
     ("item_sufficiency", "build_response"): "enough",
     ("resource_recall", "next_step"): "follow-up query",
@@ -92,6 +94,9 @@ def _route(canvas: Canvas, source: str, target: str) -> list[Point]:
         return [(x - _HALF_WIDTH, y), (to_x, y), (to_x, to_y + _HALF_HEIGHT)]
     if source == "next_step":
         return [(x, y - _HALF_HEIGHT), (x, to_y), (to_x - _HALF_WIDTH, to_y)]
+    if (source, target) == (_START, "route_intention"):
+        start = x - _half_size(source)[0]
+        return [(start, y), (_LOOP, y), (_LOOP, to_y), (to_x - _HALF_WIDTH, to_y)]
     if to_y - y > _PITCH:
         return [(x + _HALF_WIDTH, y), (_EXIT, y), (_EXIT, to_y), (to_x + _HALF_WIDTH, to_y)]
     return [(x, y + _half_size(source)[1]), (x, to_y - _half_size(target)[1])]

@@ -25,6 +25,7 @@ def figures(text):
     costs = {"round": 1, "milliseconds": 1, "model_calls": 0, "tokens": 0, "decision": text}
     context = dict.fromkeys(["original_query", "rewritten_query", "next_step_query"], text) | {
         "categories": [ranked | {"name": text, "summary": text}],
+        "profile": [item | {"kind": "instruction", "pinned": True, "quote": f"{text}!"}],
         "items": [item],
         "resources": [resource],
         "trace": [costs | {"name": name} for name in ("route_intention", "build_response")],

@@ -15,6 +15,7 @@ from langchain_memu.display import (
 )
 from langchain_memu.evaluation import compute_metrics
 from langchain_memu.ranking.relevance import WEIGHTS
+from langchain_memu.ranking.usefulness import weights
 from langchain_memu.testing import ScriptedChatModel
 from tests.support import ROOT
 from tests.support.facts import fact_model, facts
@@ -71,6 +72,12 @@ def test_the_manuals_picture_of_the_graph_is_current(tmp_path):
 def test_the_graph_marks_only_the_path_taken(service):
     figure = show_graph(service.retrieve_sync("Thanks!", ANA))
     assert len(shapes(figure, "polyline", fill="none", stroke=ACCENT)) == 3
+    assert texts(figure).count("skipped") == 7
+
+
+def test_the_graph_goes_through_the_profile_with_a_budget(service):
+    figure = show_graph(service.retrieve_sync("Thanks!", ANA, budget_tokens=200))
+    assert len(shapes(figure, "polyline", fill="none", stroke=ACCENT)) == 4
     assert texts(figure).count("skipped") == 6
 
 
@@ -115,6 +122,40 @@ def test_every_signal_belongs_to_a_family():
     figure = show_scores({"items": [item(0.01 * len(WEIGHTS), **dict.fromkeys(WEIGHTS, 0.01))]})
     named = re.findall(r"(\w[\w ]*) \+", str(figure))
     assert named == ["meaning", "keywords", "nearby turns", "wording", "dates", "speaker"]
+
+
+def test_every_signal_of_a_budget_belongs_to_a_family():
+    signals = dict.fromkeys([*weights(), "profile", "baseline"], 0.01)
+    figure = show_scores({"items": [item(0.01 * len(signals), **signals) | {"quote": "text"}]})
+    assert re.findall(r"(\w[\w ]*) \+", str(figure)) == [
+        "match",
+        "lasting statement",
+        "subject",
+        "time and change",
+        "wording",
+        "profile",
+        "adjustments",
+    ]
+
+
+def test_the_scores_of_a_budget_cover_the_profile(service):
+    service.remember_sync("Be brief", user=ANA, memory_type="instruction")
+    service.memorize_sync("The bees swarmed over the fence.", user=ANA)
+    context = service.retrieve_sync(
+        "Where did the bees swarm?", ANA, budget_tokens=300, explain=True
+    )
+    figure, found = show_scores(context), context["profile"] + context["items"]
+    assert "instruction: Be brief" in texts(figure) and "bees swarmed" in str(figure)
+    lines = str(figure).splitlines()[2::2]
+    sums = [sum(map(float, re.findall(r"[+-]\d\.\d+", line))) for line in lines]
+    assert sums == pytest.approx([each["score"] for each in found], abs=0.005)
+
+
+def test_a_profile_beside_items_of_another_ranking_has_a_colour_of_its_own():
+    entry = item(0.06, profile=0.06) | {"quote": "text", "kind": "instruction"}
+    other = item(0.01 * len(WEIGHTS), **dict.fromkeys(WEIGHTS, 0.01))
+    keys = shapes(show_scores({"profile": [entry], "items": [other]}), "rect", height="11")
+    assert len({key.get("fill") for key in keys}) == len(keys) == 7
 
 
 @pytest.mark.parametrize("method", ["rag", "llm"])
@@ -185,6 +226,22 @@ def test_layers_show_scores_sources_and_the_path(two_rounds):
         "slow.",
     ):
         assert wanted in figure.markup and wanted in str(figure)
+
+
+def test_layers_show_the_profile_with_its_kinds_and_pins(service):
+    service.remember_sync("Be brief", user=ANA, memory_type="instruction", pinned=True)
+    greeting = service.retrieve_sync("Hello", ANA, budget_tokens=200)
+    for result in (greeting, {"profile": service.profile(ANA)}):
+        assert "Profile (1)" in str(show_layers(result))
+        assert "instruction: Be brief (pinned" in str(show_layers(result))
+    assert "Be brief" in greeting._repr_html_() and "No memory" not in greeting._repr_html_()
+
+
+def test_layers_show_a_quote_before_the_text_that_it_is_from():
+    cut = item(1) | {"summary": "Hi! I keep bees.", "quote": "I keep bees."}
+    first, second = str(show_layers({"items": [cut, item(1) | {"quote": "text"}]})).splitlines()[1:]
+    assert "profile: I keep bees. (" in first and "quoted from: Hi! I keep bees." in first
+    assert "quoted from" not in second
 
 
 def test_long_layers_and_texts_are_cut_and_say_so():
