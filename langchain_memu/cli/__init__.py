@@ -18,6 +18,7 @@ for command in (
     memory.memorize,
     memory.remember,
     memory.retrieve,
+    manage.profile,
     manage.list_layer,
     manage.history,
     manage.update,

@@ -22,6 +22,23 @@ if TYPE_CHECKING:
     from langchain_memu.service import MemoryService
 
 
+@click.command()
+@json_option
+@with_scope
+@with_service()
+def profile(service: MemoryService, scope: dict[str, str], as_json: bool) -> None:
+    """Show a user's standing instructions, constraints, identity and preferences."""
+    entries = service.profile(scope)
+    if as_json:
+        say_json(entries)
+        return
+    for entry in entries:
+        label = entry["kind"] + " (pinned)" * entry["pinned"]
+        say(f"{entry['id']}  [{entry['said_at'][:10]}] {label}: {' '.join(entry['quote'].split())}")
+    if not entries:
+        say("Nothing found.")
+
+
 @click.command("list")
 @click.argument("layer", type=click.Choice(["items", "categories", "resources"]))
 @json_option

@@ -29,6 +29,7 @@ _DEMO_CONVERSATIONS = {
         ("user", "Slowly. Eating out is tricky because I'm allergic to shellfish."),
         ("assistant", "That is hard in a seafood city. What do you like to cook at home?"),
         ("user", "Mushroom risotto, mostly. It is my favourite dish."),
+        ("user", "From now on, always answer in metric units."),
     ],
     "2025-04-19T18:30": [
         ("user", "We adopted a greyhound from the shelter yesterday!"),
@@ -40,6 +41,7 @@ _DEMO_CONVERSATIONS = {
     ],
 }
 _DEMO_QUESTIONS = ["Which foods am I allergic to?", "What is my dog called?", "我妹妹在哪里？"]
+_DEMO_TASK, _DEMO_BUDGET_TOKENS = "Book me a restaurant for Friday.", 200
 
 
 @click.command()
@@ -111,7 +113,15 @@ def remember(
 
 @click.command()
 @click.argument("query")
-@click.option("-k", "--top-k", default=10, show_default=True, help="How many items to show.")
+@click.option(
+    "-k", "--top-k", type=int, help="The most items to show: 10, or with --budget all that fit."
+)
+@click.option(
+    "--budget",
+    type=click.IntRange(min=0),
+    metavar="TOKENS",
+    help="Print the prompt block of this size, with the user's profile.",
+)
 @click.option(
     "--method",
     type=click.Choice(["rag", "llm", "hybrid", "auto"]),
@@ -126,16 +136,24 @@ def retrieve(
     service: MemoryService,
     scope: dict[str, str],
     query: str,
-    top_k: int,
+    top_k: int | None,
+    budget: int | None,
     method: str,
     as_of: str | None,
     as_json: bool,
 ) -> None:
     """Show the memories that bear on QUERY, best first."""
-    context = service.retrieve_sync(query, scope, method=method, item={"top_k": top_k}, as_of=as_of)
+    from langchain_memu.dicts import format_context
+
+    item = {} if top_k is None else {"top_k": top_k}
+    context = service.retrieve_sync(
+        query, scope, method=method, item=item, budget_tokens=budget, as_of=as_of
+    )
     warn(context["warnings"])
     if as_json:
         say_json(context)
+    elif budget is not None:
+        say(format_context(context) or "Nothing found.")
     elif context["needs_retrieval"]:
         say_results(context["items"] or context["categories"])
     else:
@@ -146,6 +164,7 @@ def retrieve(
 @click.option("--path", type=click.Path(file_okay=False), help="Keep the store in this directory.")
 def demo(path: str | None) -> None:
     """Store a sample conversation and ask questions about it. No key is needed."""
+    from langchain_memu.dicts import format_context
     from langchain_memu.service import MemoryService
 
     # The sample has Chinese in it on purpose, to show that keywords find it.
@@ -165,5 +184,8 @@ def demo(path: str | None) -> None:
             milliseconds = sum(stage["milliseconds"] for stage in context["trace"])
             say(f"\n{question}  ({milliseconds:.0f} ms)")
             say_results(context["items"])
+        context = service.retrieve_sync(_DEMO_TASK, user, budget_tokens=_DEMO_BUDGET_TOKENS)
+        say(f"\nWhat a model is told before: {_DEMO_TASK}")
+        say(format_context(context))
         say(f"\nAnother user asks: {_DEMO_QUESTIONS[0]}")
         say_results(service.retrieve_sync(_DEMO_QUESTIONS[0], stranger)["items"])

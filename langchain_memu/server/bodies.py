@@ -142,6 +142,13 @@ class Retrieve(RetrieveConfig):
     as_of: Time | None = None
     max_rounds: int = Field(default=1, ge=1, le=_ROUNDS, strict=True)
     llm_budget_tokens: int = Field(default=4000, ge=200, le=_MODEL_TOKENS)
+    budget_tokens: int | None = Field(default=None, ge=0, le=_MODEL_TOKENS, strict=True)
+
+
+class ListProfile(Page):
+    """The standing instructions, constraints, identity and preferences in a scope."""
+
+    where: Any
 
 
 class ListLayer(Page):

@@ -60,6 +60,12 @@ def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
             raise InputError(str(error)) from error
         return without_causes(service.retrieve_sync(body.queries, body.where, **options))
 
+    @router.post("/profile", response_model=replies.Listed)
+    @scoped
+    def profile(body: bodies.ListProfile) -> Any:
+        """List a user's profile, pinned entries first."""
+        return body.of(service.profile(body.where))
+
     @router.post("/list", response_model=replies.Listed)
     @scoped
     def list_layer(body: bodies.ListLayer) -> Any:

@@ -89,3 +89,15 @@ def test_a_fact_is_remembered_pinned_and_unpinned(cli):
     assert cli("update", fact["id"], "--unpin", *ana).stdout.endswith("\n  not pinned\n")
     assert "--pin" in cli("update", fact["id"], *ana, code=2).stderr
     assert "one of profile" in cli("remember", "Hm", "--type", "wish", *ana, code=1).stderr
+
+
+def test_the_profile_is_listed_with_ids_kinds_and_pins(cli):
+    ana = ("--user", "ana", "--at", "2025-01-02")
+    cli("remember", "Use metric\nunits \x1b", "--type", "instruction", *ana)
+    cli("remember", "Be brief", "--type", "instruction", "--pin", *ana)
+    pinned, other = json.loads(cli("profile", "--user", "ana", "--json").stdout)
+    assert cli("profile", "--user", "ana").stdout.splitlines() == [
+        f"{pinned['id']}  [2025-01-02] instruction (pinned): Be brief",
+        f"{other['id']}  [2025-01-02] instruction: Use metric units \\u001b",
+    ]
+    assert cli("profile", "--user", "ben").stdout == "Nothing found.\n"

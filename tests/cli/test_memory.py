@@ -11,8 +11,10 @@ MESSAGES = [
 
 def test_the_demo_answers_its_questions(cli):
     lines = cli("demo").stdout.split("\n\n")
-    for answer, word in zip(lines[1:], ["shellfish", "Biscuit", "成都", "Nothing"], strict=True):
+    words = ["shellfish", "Biscuit", "成都", "shellfish", "Nothing"]
+    for answer, word in zip(lines[1:], words, strict=True):
         assert word in answer
+    assert "restaurant" in lines[4] and "Standing instructions" in lines[4] and "metric" in lines[4]
 
 
 @pytest.mark.parametrize(
@@ -45,3 +47,28 @@ def test_modality_says_how_a_file_is_read(cli):
     assert "(document)" in cli("memorize", "a.txt", "--user", "ana").stdout
     stored = cli("memorize", "a.txt", "--user", "ben", "--modality", "conversation").stdout
     assert stored == "Stored 2 new items for ben (conversation).\n"
+
+
+def test_a_budget_prints_the_block_with_the_profile(cli):
+    ana = ("--user", "ana")
+    cli("remember", "Be brief \x1b[2J\x9b", "--type", "instruction", *ana)
+    for query in ("Book me a restaurant", "Thanks!"):
+        block = cli("retrieve", query, "--budget", 200, *ana).stdout
+        assert block.startswith("<memory>\n") and block.endswith("</memory>\n")
+        assert "Be brief \\u001b[2J\\u009b" in block
+    assert cli("retrieve", "Hi", "--budget", 0, *ana).stdout == "Nothing found.\n"
+    assert "--budget" in cli("retrieve", "Hi", "--budget", -1, *ana, code=2).stderr
+
+
+def test_top_k_caps_a_budget_only_if_it_is_given(cli):
+    def count(*options):
+        found = cli("retrieve", "How much honey did the hives give?", *ana, "--json", *options)
+        return len(json.loads(found.stdout)["items"])
+
+    ana = ("--user", "ana")
+    harvests = [f"Hive {n} gave {n + 20} kilos of honey at the harvest." for n in range(30)]
+    messages = [{"role": "assistant", "content": text} for text in harvests]
+    Path("a.json").write_text(json.dumps(messages))  # An assistant's words stay among the items.
+    cli("memorize", "a.json", *ana)
+    assert count() == 10 < count("--budget", 2000)
+    assert count("--budget", 2000, "-k", 2) == 2

@@ -23,6 +23,7 @@ CALLS = EMBEDDING | {
     "/conversations/x/review": {"quality_score": 1, **ANA},
     "/conversations/list": ANA,
     "/list": {"where": ANA},
+    "/profile": {"where": ANA},
     "/update": {"where": ANA, "id": "x", "pinned": True},
     "/forget": {"where": ANA},
 }
@@ -57,6 +58,44 @@ def test_options_left_out_keep_the_services_settings(make_service, client_of):
         client_of(service), "/retrieve", queries="tea", where=ANA, item={"ranking": "salience"}
     )
     assert len(found["items"]) == 1
+
+
+def test_the_profile_is_listed_in_pages_and_only_for_its_user(service, client_of):
+    client = client_of(service)
+    service.remember_sync("Use metric units", user=ANA, memory_type="instruction")
+    service.remember_sync("Be brief", user=ANA, memory_type="instruction", pinned=True)
+    assert post(client, "/profile", where=ANA) == {"results": service.profile(ANA), "total": 2}
+    assert texts(post(client, "/profile", where=ANA, limit=1)["results"]) == ["Be brief"]
+    assert post(client, "/profile", where=BEN) == {"results": [], "total": 0}
+    assert "user_id" in post(client, "/profile", 422, where={})["detail"]
+
+
+def test_a_budget_brings_the_profile_unless_it_is_declined(service, client_of):
+    client, request = client_of(service), {"queries": "Book me a restaurant", "where": ANA}
+    service.remember_sync("Be brief", user=ANA, memory_type="instruction")
+    [entry] = post(client, "/retrieve", **request, budget_tokens=200)["profile"]
+    assert (entry["kind"], entry["quote"]) == ("instruction", "Be brief")
+    assert post(client, "/retrieve", **request)["profile"] == []
+    assert post(client, "/retrieve", **request, budget_tokens=200, profile=False)["profile"] == []
+    for wrong in (-1, 32_001, "200", True):
+        refusal = post(client, "/retrieve", 422, **request, budget_tokens=wrong)
+        assert "budget_tokens" in refusal["detail"]
+
+
+def test_top_k_caps_a_budget_only_if_the_client_sets_it(service, client_of):
+    def count(**options):
+        request = {
+            "queries": "honey harvest",
+            "where": ANA,
+            "budget_tokens": 2000,
+            "profile": False,
+        }
+        return len(post(client_of(service), "/retrieve", **request, **options)["items"])
+
+    harvests = [f"Hive {n} gave {n + 20} kilos of honey at the harvest." for n in range(30)]
+    service.memorize_sync(harvests, user=ANA)
+    assert count() == count(item={"enabled": True}) > 10
+    assert count(item={"top_k": 2}) == 2
 
 
 @pytest.mark.parametrize("route", CALLS)
