@@ -137,5 +137,6 @@ def _pooled_user(user: dict, pool: list[list[dict]]) -> Sample:
         sessions.append(Session(str(place), _time(entry["at"]), turns))
     asked = [q for q in user["questions"] if q["evidence"]]
     questions = _questions([[q["query"], q["evidence"], q["type"]] for q in asked])
-    times = [_time(q["at"]) for q in asked if "at" in q]
-    return Sample(str(user["id"]), sessions, questions, max(times, default=None))
+    # Some of LongMemEval's evidence is dated hours after its question, and `as_of` would hide it.
+    times = [_time(q["at"]) for q in asked if "at" in q] + [session.date for session in sessions]
+    return Sample(str(user["id"]), sessions, questions, max(times))
