@@ -24,8 +24,9 @@ from langchain_memu.ranking.usefulness import REQUEST_TYPES
 Example = tuple[str, str]
 
 REGULARISATION = 15
-SMALLEST_WEIGHT = 0.35
-LIFE_COPIES = 2
+SMALLEST_WEIGHT = 0.4
+# Real turns and the plainest statements count for more than the rest.
+COPIES = 2
 TRADITIONAL = OpenCC("s2t")
 
 
@@ -87,12 +88,16 @@ def fit(given: list[Example], labels: tuple[str, ...]) -> str:
 def fit_statements(lives: list[Life]) -> str:
     """Fit on the written statements, and on the lives' messages."""
     found = statements_in(lives, _on_written_statements())
-    return fit(examples("??-*.tsv", LABELS) + LIFE_COPIES * found, LABELS)
+    return fit(_written_statements() + COPIES * found, LABELS)
+
+
+def _written_statements() -> list[Example]:
+    return examples("??-*.tsv", LABELS) + COPIES * examples("??-plain.tsv", LABELS)
 
 
 @cache
 def _on_written_statements() -> Classifier:
-    return Classifier(fit(examples("??-*.tsv", LABELS), LABELS))
+    return Classifier(fit(_written_statements(), LABELS))
 
 
 def main() -> None:

@@ -21,6 +21,7 @@ _MOST_TOKENS = 120
 STANDING = "<standing>"
 """The feature of a sentence which says that it holds from now on."""
 CODE = "<code>"
+ERRAND = "<errand>"
 IMPERSONAL = "<none>"
 GENERAL = "<general>"
 """The feature of one that may: it speaks of answers in general, or of stopping something."""
@@ -35,6 +36,19 @@ _CUES = {
     GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick|remember|rule|only|all (?:my|your)|every\w*"
     r"|anything|any \w+|answers|replies|responses|emails|messages|recipes|drafts|units|me in \w+"
     r"|back to|forget|scrap|now)\b|都|的[时時]候|只要|不管|所有|一直|回答|回[复覆]|作[废廢]|[别別]",
+    ERRAND: r"^\W*(?:(?:please|pls|now|ok|also|and|can you|could you)\W+)*(?:book|find|order|plan|buy"
+    r"|get|pick|choose|reserve|suggest|recommend|create|generate|build|draft|list|explain|compare"
+    r"|summari[sz]e|translate|convert|calculate|describe|write|make|help|show|tell|teach|give)\b"
+    r"|^(?:请|請|麻[烦煩])?(?:[帮幫给給](?:我|忙)|推[荐薦]|[写寫][个個一]|翻[译譯])",
+    "<manner>": r"^\W*(?:(?:please|pls|just|only|and|also)\W+)*(?:answer|reply|respond|speak|talk|use"
+    r"|keep|be|avoid|skip|drop|no|don'?t|do not|never|always|stop|format|address)\b",
+    "<says of self>": r"\b(?:i|we)(?:'m|'re|'ve| am| are| have)\b|\b(?:im|ive)\b|\b(?:my|our) \w+ (?:is|has)",
+    "<likes>": r"\b(?:lov(?:e|es|ed)|ador\w+|enjoy\w*|likes?|hate\w*|loath\w+|detest\w*|despis\w+|dislik\w+"
+    r"|fond|fan|obsess\w+|passion\w*|favou?rite|keen|abide|aversion|into)\b"
+    r"|喜[欢歡]|[爱愛]|[讨討][厌厭]|受不了|迷",
+    "<cannot>": r"\b(?:allerg\w+|intoleran\w+|diagnos\w+|chronic|can'?t|cannot|mustn'?t|not allowed"
+    r"|budget|limit|max|ceiling|afford|disease|condition|\w+(?:itis|osis|emia|phobi[ac]))\b"
+    r"|[过過]敏|不能|不[让讓]|忌|[确確][诊診]|[预預]算|最多|不了|不得",
     "<this once>": r"\b(?:this (?:one|time|once)|for (?:this|now)|just this|the following|below)\b"
     r"|[这這][次回个個篇段]",
     CODE: r"[{}=<>_\\|]|\w\(|://|\w\.\w+\.\w",

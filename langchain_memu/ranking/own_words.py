@@ -46,6 +46,7 @@ _MAKE_BELIEVE = re.compile(
     r"(?:^|[,;] |\b(?:let'?s|lets|please|now|ok|okay|just|and|you|to) )"
     r"(?:pretend|imagine|role-? ?play|act as|suppose|say (?:i|we)\b)"
     r"|\b(?:hypothetical|what if i\b|if i (?:were|was an?|won|would)\b|theoretically"
+    r"|(?:story|scene|poem|dialogue) (?:where|in which)"
     r"|in (?:my|the|this) (?:story|novel|game),|in character\b|my character\b)"
     r"|假如|要是中了|假[设設装裝]|扮演|想[象像]一下|如果我是|要是我是",
     re.IGNORECASE,

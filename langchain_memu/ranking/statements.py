@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from langchain_memu.domain.text import count_tokens
-from langchain_memu.ranking.classifier import CODE, GENERAL, IMPERSONAL, STANDING, features, shipped
+from langchain_memu.ranking.classifier import (
+    CODE,
+    ERRAND,
+    GENERAL,
+    IMPERSONAL,
+    STANDING,
+    features,
+    shipped,
+)
 from langchain_memu.ranking.corpus import Scores
 from langchain_memu.ranking.own_words import QUOTE, Sentence, split_sentences
 from langchain_memu.ranking.subjects import subjects_of
@@ -35,6 +43,7 @@ _NOT_A_WISH = re.compile(r"\b(?:i|we|it)(?:'\w+)?(?: \w+){0,2} (?:never|always)\
 _ADDRESSED = re.compile(
     r"\b(?:you|u|your|please|pls|me|so|want|prefer|answers?|repl\w+)\b|[你请請]"
 )
+_ABOUT_SELF = re.compile(r"\b(?:i|im|ive|my|we|our|she|he)\b|[,，;:.。 ][^\x00-\x7f]")
 _CHANGE = re.compile(
     r"\b(?:now(?! on)|nowadays|these days|any ?more|no (?:longer|more)|instead|new|again|back to"
     r"|(?:mov|switch|chang|swapp|replac|start|stopp|retir|sign|resign|upgrad|migrat|dropp|join)ed"
@@ -154,6 +163,8 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     seems_pasted = is_mostly_quoted or CODE in present or (is_long and IMPERSONAL in present)
     if seems_pasted and STANDING not in present:
         probabilities[: len(KINDS)] *= _UNLIKELY
+    if ERRAND in present and not _ABOUT_SELF.search(normalise(words)):
+        probabilities[instruction + 1 : len(KINDS)] *= _UNLIKELY
     if is_change and _LIFE_CHANGES.intersection(subjects):  # "I moved" says where they live.
         moved = probabilities[event] * _DOUBTFUL
         probabilities[[identity, event]] += moved, -moved

@@ -14,7 +14,7 @@ from langchain_memu.store import Store, View, viewing
 
 _KINDS: tuple[ProfileKind, ...] = ("instruction", "constraint", "identity", "preference")
 # What an entry of each kind is worth to a request of which nothing is known.
-_WORTH = np.array([0.06, 0.03, 0.008, 0.005], np.float32)
+_WORTH = np.array([0.06, 0.05, 0.008, 0.005], np.float32)
 _LONGEST_ENTRY_TOKENS = 100
 _DATE_TOKENS = 4
 

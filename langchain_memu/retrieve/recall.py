@@ -12,7 +12,7 @@ from langchain_memu.retrieve.state import Outcome, R, Retrieval
 from langchain_memu.retrieve.sufficiency import CONFIDENT
 from langchain_memu.runtime import Runtime
 
-_PROFILE_SHARE = 0.45
+_PROFILE_SHARE = 0.35
 _USUAL_ITEM_TOKENS = 15
 
 
