@@ -6,23 +6,29 @@ python -m benchmarks.fit_usefulness --prefeval FILE
 import argparse
 import json
 import os
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import lives
 from benchmarks.embedders import VECTORS, Recorded
+from benchmarks.fit_classifiers import fit_statements
 from langchain_memu import MemoryService
 from langchain_memu.domain.scope import Filter
 from langchain_memu.engine import engine_of
+from langchain_memu.ranking import statements
+from langchain_memu.ranking.classifier import Classifier
 from langchain_memu.ranking.usefulness import REQUEST_TYPES, request_types, usefulness_signals
 from langchain_memu.retrieve.scoring import score
 from langchain_memu.retrieve.selection import find_candidates
 from langchain_memu.store import viewing
 
+FOLDS = 4
 REGULARISATION = 1.0
 # A request type's own weights are held closer to zero than the weights that all types share.
 OWN_SHARE = 0.7
@@ -36,6 +42,18 @@ class Cases:
     inputs: np.ndarray
     types: np.ndarray
     is_needed: np.ndarray
+
+
+def held_out_classifiers(everyone: list[lives.Life]) -> list[AbstractContextManager]:
+    """For each life, a patch that swaps in a statement classifier which has not seen it."""
+    models = [
+        Classifier(fit_statements([life for n, life in enumerate(everyone) if n % FOLDS != fold]))
+        for fold in range(FOLDS)
+    ]
+    return [
+        patch.object(statements, "shipped", lambda _, model=models[n % FOLDS]: model)
+        for n in range(len(everyone))
+    ]
 
 
 def collect(service: MemoryService, life: lives.Life) -> Cases:
@@ -76,11 +94,13 @@ def main() -> None:
     parser.add_argument("--prefeval", default=os.environ.get("PREFEVAL_FILE"), help="for padding")
     parser.add_argument("--keep", type=Path, default=".bench", help="where vectors are kept")
     arguments = parser.parse_args()
-    cases = []
+    cases, everyone = [], lives.load(arguments.prefeval)
     with MemoryService(embeddings=Recorded(arguments.keep / VECTORS, "recorded")) as service:
-        for life in lives.load(arguments.prefeval):
-            life.store_in(service)
-            cases.append(collect(service, life))
+        # Trained on a life, the classifier would look surer than it is on a real user.
+        for life, held_out in zip(everyone, held_out_classifiers(everyone), strict=True):
+            with held_out:
+                life.store_in(service)
+                cases.append(collect(service, life))
     lines = ",\n".join(f"  {json.dumps(name)}: {row}" for name, row in fit(cases).items())
     (files("langchain_memu.ranking") / "usefulness.json").write_text(f"{{\n{lines}\n}}\n")
 

@@ -31,7 +31,6 @@ _ONLY_IF_SET = (
     "quote",
     "position",
 )
-_NOT_ALWAYS = {*_ONLY_IF_SET, "subject"}
 _LAYER_NAMES = ("categories", "items", "resources")
 _RECORD_LISTS = ("profile", *_LAYER_NAMES)
 _KIND_BY_KEY: dict[str, type[Result]] = {"name": CategoryResult, "excerpt": ResourceResult}
@@ -57,9 +56,12 @@ class DisplayableDict(dict[str, Any]):
 
 def record_dict(result: Result) -> Dict:
     """Return a category, an item or a resource as a dict."""
-    values = vars(result)
-    always = {name: value for name, value in values.items() if name not in _NOT_ALWAYS}
-    return always | {name: values[name] for name in _ONLY_IF_SET if values.get(name) is not None}
+    values = vars(result).copy()
+    values.pop("subject", None)
+    for name in _ONLY_IF_SET:
+        if (value := values.pop(name, None)) is not None:
+            values[name] = value
+    return values
 
 
 def version_dict(version: ItemResult) -> Dict:

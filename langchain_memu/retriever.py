@@ -95,7 +95,8 @@ class MemuRetriever(ScopedRetriever):
         verbose: bool = False,
         **given: Any,
     ) -> PreparedCall[list[Document]]:
-        options = {"resource": {"enabled": False}} | self.options | given
+        options: dict[str, Any] = {"profile": False, "resource": {"enabled": False}}
+        options |= self.options | given
         if "where" in options:
             raise ScopeError(
                 'Give the scope as MemuRetriever(where=...) or in config["configurable"].'

@@ -16,6 +16,7 @@ from langchain_memu.ranking.terms import normalise, stem
 _TOKEN = re.compile(rf"[{CJK}?{QUOTE}]|\d+|[^\W\d_{CJK}]+|[,.;:!。，]")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _SELF = frozenset("i im ive id my me mine we our us user 我 俺 咱".split())
+_OPENER = re.compile(r"^\W*(?:note|nb|ps|fyi|btw|by the way|important|update|oh|well)[,:] (?=\w)")
 _MOST_TOKENS = 120
 
 STANDING = "<standing>"
@@ -61,7 +62,7 @@ _CUE_PATTERNS = {name: re.compile(pattern) for name, pattern in _CUES.items()}
 
 def features(text: str, subjects: Iterable[str]) -> set[str]:
     """Return a sentence's words, its word pairs, how it starts and ends, and its subjects."""
-    plain = normalise(text)
+    plain = _OPENER.sub("", normalise(text))
     found = _TOKEN.findall(plain.replace("'", ""))[:_MOST_TOKENS]
     words = ["0" if word.isdigit() else "," if word in ",.;:!。" else stem(word) for word in found]
     while words and words[-1] == ",":

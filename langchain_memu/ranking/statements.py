@@ -69,35 +69,32 @@ class Part(NamedTuple):
         return float(self.probabilities[: len(KINDS)].sum())
 
 
-class Statement(NamedTuple):
-    """What a message says that is worth keeping."""
+class Statement:
+    """What a message says that is worth keeping. `parts` has the likeliest to last first."""
 
-    text: str
-    parts: list[Part]
-    main: Part
-    """The part likeliest to last, which gives the message its kind."""
+    __slots__ = ("is_all_parts", "lasting_quote", "main", "parts", "text")
+
+    def __init__(self, text: str, parts: list[Part]) -> None:
+        self.text, self.parts = text, parts
+        self.main = parts[0]
+        """It gives the message its kind."""
+        self.lasting_quote = self.quote(
+            [self.main, *(p for p in parts[1:] if p.lasting >= LASTING)]
+        )
+        self.is_all_parts = self.quote(parts).strip() == text.strip()
+        """Whether the parts cover the text, so that none of it is pasted or made up."""
 
     @classmethod
     def whole(cls, text: str, probabilities: Scores, *, has_subjects: bool = True) -> "Statement":
         """Return a statement of one part."""
         subjects = subjects_of(text[:1000]).about if has_subjects else Counter[str]()
         part = Part(0, len(text), probabilities, subjects, has_subjects and _tells_of_change(text))
-        return cls(text, [part], part)
+        return cls(text, [part])
 
     @property
     def is_filler(self) -> bool:
         """Whether it is only a greeting, thanks or the like."""
         return bool(self.main.probabilities[LABELS.index("filler")] >= 0.5)
-
-    @property
-    def is_all_parts(self) -> bool:
-        """Whether the parts cover the text, so that none of it is pasted or made up."""
-        return self.quote(self.parts) == self.text.strip()
-
-    @property
-    def lasting_quote(self) -> str:
-        """The sentences that last."""
-        return self.quote(p for p in self.parts if p is self.main or p.lasting >= LASTING)
 
     def quote(self, parts: Iterable[Part]) -> str:
         """Return some parts in order, with an ellipsis for each gap between them."""
@@ -122,7 +119,7 @@ def read_statement(text: str) -> Statement:
     if not parts:
         return Statement.whole(text, certainly("other"))
     if parts[0].lasting >= _MAYBE_LASTING:
-        return Statement(text, parts[:_MOST_PARTS], parts[0])
+        return Statement(text, parts[:_MOST_PARTS])
     least_filler = min(parts, key=lambda part: part.probabilities[LABELS.index("filler")])
     return Statement.whole(text, least_filler.probabilities)
 

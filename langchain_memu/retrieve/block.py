@@ -26,6 +26,7 @@ _TOPICS_HEADING, _SOURCES_HEADING = "Topics:", "Sources:"
 _CLOSE = "</memory>"
 # What could pass for a tag, or for a line break that JSON leaves alone.
 _UNSAFE = re.compile("<(?=\\s*/|\\s*memory|[A-Za-z|])|[\x85\u2028\u2029]", re.IGNORECASE)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _PLAIN_NAME = re.compile(r"[\w .'-]*")
 _LINE = re.compile(r'^- (\w+): ("(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*")$', re.MULTILINE)
 _SHORTEST_QUOTE_TOKENS = 8
@@ -50,9 +51,10 @@ class BlockBudget:
         """Make room for a record. A pinned or first item is shortened if it must be."""
         heading = _heading(record)
         room = self._left - (0 if heading in self._headings else _heading_cost(heading))
-        if isinstance(record, ItemResult) and (record.pinned or not self._headings):
-            record = cast(R, _shortened(record, room))
         cost = _exact_cost(_printed(*_line(record, _escaped)))
+        if cost > room and isinstance(record, ItemResult) and (record.pinned or not self._headings):
+            record = cast(R, _shortened(record, room))
+            cost = _exact_cost(_printed(*_line(record, _escaped)))
         if cost > room:
             if getattr(record, "pinned", False):
                 self._left = 0  # Nothing unpinned may take its place.
@@ -110,9 +112,7 @@ def plain_line(result: Result) -> str:
 
 def quoted(text: str) -> str:
     """Return text as a JSON string on one line, in which nothing can pass for a tag."""
-    return _UNSAFE.sub(
-        lambda found: f"\\u{ord(found[0]):04x}", json.dumps(text, ensure_ascii=False)
-    )
+    return _UNSAFE.sub(lambda found: f"\\u{ord(found[0]):04x}", _ENCODER.encode(text))
 
 
 def _in_reading_order(layers: Layers, max_tokens: int | None) -> Layers:

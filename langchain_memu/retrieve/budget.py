@@ -32,14 +32,22 @@ def fit_to_budget(run: Retrieval, found: RetrieveResult, budget_tokens: int) -> 
 
 
 def _best_first(profile: Sequence[ItemResult], items: Sequence[ItemResult]) -> list[ItemResult]:
-    """Order by pin and score. Of those that say the same, the latest stands for all."""
+    """Order by pin and score, with the profile's instructions and constraints ahead of the rest.
+
+    Of those that say the same, the latest stands for all.
+    """
     merged = {(entry.id, entry.kind): entry for entry in profile}
     for item in items:
         entry = merged.get((item.id, item.kind), item)
         is_higher = (entry.score or 0) > (item.score or 0)
         merged[item.id, item.kind] = replace(entry, quote=item.quote) if is_higher else item
+    binding = {entry.id for entry in profile if entry.kind in ("instruction", "constraint")}
+
+    def order(item: ItemResult) -> tuple[bool, bool, float]:
+        return not item.pinned, not (item.kind and item.id in binding), -(item.score or 0)
+
     unique: dict[object, ItemResult] = {}
-    for item in sorted(merged.values(), key=lambda item: (not item.pinned, -(item.score or 0))):
+    for item in sorted(merged.values(), key=order):
         first = unique.setdefault(key := (item.speaker, item.quote or item.summary), item)
         if item.said_at > first.said_at and item.kind == first.kind and not first.pinned:
             unique[key] = replace(item, score=first.score, signals=first.signals)

@@ -48,13 +48,13 @@ class Profile:
         kind = self._kind(row) if self.is_entry[row] and is_own_words else None
         if pinned and (kind != "instruction" or statement.is_all_parts):
             quote = statement.text
-        elif quote is None or kind == "instruction":
+        elif kind == "instruction" or (kind and quote is None):
             quote = clip(statement.lasting_quote, _LONGEST_ENTRY_TOKENS)
         return view.item(
             row,
             kind=kind,
             pinned=pinned,
-            quote=quote,
+            quote=quote or statement.text,
             position=view.corpus.item(row).position,
             subject=int(view.statements.parts.main_subject.values[main]),
             **more,

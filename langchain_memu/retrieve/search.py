@@ -1,6 +1,6 @@
 """One round's search: its query is embedded and scored once, and each layer is read off that."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
@@ -54,29 +54,32 @@ class Search:
     def categories(self, count: int) -> list[CategoryResult]:
         """Return the categories with the best items."""
         with self._scored() as (view, scored, _):
-            tops = {
-                name: float(scored.scores[rows].max()) for name, rows in view.category_rows.items()
-            }
-            names = sorted(tops, key=lambda name: -tops[name])[:count]
             # In a budget, a topic made of quotes would only repeat items, without their dates.
             config = self._request.options.config
             quoting = config.budget_tokens is None or not config.item.enabled
+            members = view.category_rows if quoting or view.index.summaries else {}
+            tops = {name: float(scored.scores[rows].max()) for name, rows in members.items()}
+            names = sorted(tops, key=lambda name: -tops[name])[:count]
             found = (view.category(n, quoting=quoting) for n in names if tops[n] >= self._floor)
             return [c.with_score(tops[c.name]) for c in found if c.summary]
 
     def items(self, count: int, also_from: Sequence[str] = ()) -> list[ItemResult]:
         """Return the best items. With `also_from`, every third is the best of those categories."""
-        explain = self._request.options.config.explain
+        config = self._request.options.config
         with self._scored() as (view, scored, eligible):
+            describe: Callable[..., ItemResult] = view.item
+            if config.budget_tokens is not None:
+                profile = Profile(view)
+                describe, eligible = profile.describe, eligible & ~profile.in_thread(self._request)
             rows = best(scored.scores, eligible, max(_LEADING_ROWS, 2 * count)).tolist()
             if also_from and rows:
                 members = best(scored.scores, eligible & view.in_categories(also_from), len(rows))
                 rows = _interleaved(rows, members.tolist())
             return [
-                view.item(
+                describe(
                     row,
                     score=float(scored.scores[row]),
-                    signals=scored.explain(row) if explain else None,
+                    signals=scored.explain(row) if config.explain else None,
                 )
                 for row in islice(_without_restatements(view, rows), count)
             ]

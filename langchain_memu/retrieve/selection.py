@@ -71,7 +71,7 @@ class Selection:
         rows = statements.parts.row.values[self.parts]
         order = best(self.scores, (self.scores >= LEAST_WORTH) & ~skipped[rows], len(rows))
         tokens = np.minimum(statements.parts.tokens.values[self.parts[order]], _EXCERPT_TOKENS)
-        count = np.searchsorted(np.cumsum(tokens + _LABEL_TOKENS // 2), budget_tokens) + 1
+        count = np.searchsorted(np.cumsum(tokens + _LABEL_TOKENS - 1), budget_tokens) + 1
         for place, row in zip(order[:count].tolist(), rows[order[:count]].tolist(), strict=True):
             chosen.setdefault(row, []).append(place)
         scores, confidence = self.scored.scores, self.scored.confidence
@@ -79,7 +79,7 @@ class Selection:
         closest = best(scores, is_close, _WHOLE_MATCHES).tolist()
         for row, places in chosen.items():
             statement, score = statements.of(row), float(self.scores[places[0]])
-            if row in closest:
+            if row in closest or (len(statement.parts) == 1 and statement.is_all_parts):
                 text = statement.text
             else:
                 parts = {int(self.parts[place]) for place in places}

@@ -22,6 +22,7 @@ from langchain_memu.service import MemoryService
 
 # The model has already decided to search, and needs items, since only they have ids to forget.
 _ITEMS_ONLY = {
+    "profile": False,
     "route_intention": False,
     "sufficiency_check": False,
     "category": {"enabled": False},
