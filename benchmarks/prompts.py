@@ -1,16 +1,17 @@
 """What reaches the model: each life's requests through an agent, beside a plain vector store.
 
-python -m benchmarks.prompts --prefeval FILE [--facts] [--show 3]
+python -m benchmarks.prompts --prefeval FILE [--facts] [--prompts FILE]
 """
 
 import argparse
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from statistics import mean
+from statistics import mean, median
 from unittest.mock import patch
 
 from langchain.agents import create_agent
@@ -19,7 +20,7 @@ from langchain_core.vectorstores import InMemoryVectorStore
 from benchmarks import lives
 from benchmarks.bench import print_table
 from benchmarks.embedders import VECTORS, Recorded
-from benchmarks.fit_usefulness import collect, fit
+from benchmarks.fit_usefulness import collect, fit, held_out_classifiers
 from langchain_memu import MemoryService, MemuMiddleware
 from langchain_memu.domain.text import count_tokens
 from langchain_memu.ranking import usefulness
@@ -27,6 +28,8 @@ from langchain_memu.retrieve.block import quoted
 from langchain_memu.testing import ScriptedChatModel
 
 BUDGET = 1000
+NO_BUDGET = {"budget_tokens": None}
+BY_RULE = {"route_intention": False, "sufficiency_check": False}
 FACT_TYPES = {"rule": "instruction", "event": "event"}
 Prompter = Callable[[str], str]
 
@@ -157,48 +160,67 @@ def report(rows: dict[str, list[Outcome]]) -> None:
     print_table("Needs met, by life", ["", *(name[5:] for name in names)], by_life)
 
 
+def stored(life: lives.Life, embeddings: Recorded, **settings) -> MemoryService:
+    service = MemoryService(
+        embeddings=embeddings, clock=lambda: life.now, timezone=life.now.tzinfo, **settings
+    )
+    life.store_in(service)
+    return service
+
+
+def measure(everyone: list[lives.Life], embeddings: Recorded, *, facts: bool):
+    """Ask each life's requests with a classifier and weights that were fitted without that life."""
+    classifiers, services, cases = held_out_classifiers(everyone), [], []
+    for life, classifier in zip(everyone, classifiers, strict=True):
+        with classifier:
+            services.append(stored(life, embeddings))
+            cases.append(collect(services[-1], life))
+    rows: dict[str, list[Outcome]] = defaultdict(list)
+    for number, (life, service) in enumerate(zip(everyone, services, strict=True)):
+        weights = fit(cases[:number] + cases[number + 1 :])
+        with classifiers[number], patch.object(usefulness, "weights", return_value=weights):
+            prompters = {
+                "langchain-memu": through_agent(service, life),
+                "Its top ten, with no budget": through_agent(service, life, options=NO_BUDGET),
+                "A plain vector store": plain_store(embeddings, life),
+            }
+            if facts:
+                model = {"llm": labelled_model(life), "retrieve_config": BY_RULE}
+                with_facts = stored(life, embeddings, **model)
+                prompters["With facts from the labels"] = through_agent(with_facts, life)
+            for name, prompt in prompters.items():
+                rows[name] += [Outcome(life, r, prompt(r["request"])) for r in life.requests]
+    return rows, services
+
+
+def read_times(everyone: list[lives.Life], services: list[MemoryService]) -> list[str]:
+    """The median warm read without and with a budget, taking turns, with no embedding time."""
+    times: dict[int | None, list[float]] = {None: [], BUDGET: []}
+    for life, service in zip(everyone, services, strict=True):
+        for request, budget in product(life.requests, times):
+            started = time.perf_counter()
+            service.retrieve_sync(request["request"], life.user, budget_tokens=budget)
+            times[budget].append(1000 * (time.perf_counter() - started))
+    plain, budgeted = map(median, times.values())
+    return [f"{plain:.1f}", f"{budgeted:.1f}", f"{budgeted / plain:.2f}"]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefeval", default=os.environ.get("PREFEVAL_FILE"), help="for padding")
     parser.add_argument("--keep", type=Path, default=".bench", help="where vectors are kept")
     parser.add_argument("--facts", action="store_true", help="also with facts from the labels")
-    parser.add_argument("--show", type=int, default=0, help="print this many prompts of each life")
+    parser.add_argument("--prompts", type=Path, help="write every prompt to this file")
     arguments = parser.parse_args()
-    embeddings, everyone = (
-        Recorded(arguments.keep / VECTORS, "recorded"),
-        lives.load(arguments.prefeval),
-    )
-    rows: dict[str, list[Outcome]] = defaultdict(list)
-    with ExitStack() as stack:
-
-        def stored(life: lives.Life, **settings) -> MemoryService:
-            service = MemoryService(
-                embeddings=embeddings, clock=lambda: life.now, timezone=life.now.tzinfo, **settings
-            )
-            life.store_in(stack.enter_context(service))
-            return service
-
-        services = [stored(life) for life in everyone]
-        cases = list(map(collect, services, everyone))
-        for number, (life, service) in enumerate(zip(everyone, services, strict=True)):
-            prompters = {"langchain-memu": through_agent(service, life)}
-            prompters["With no budget"] = through_agent(
-                service, life, options={"budget_tokens": None}
-            )
-            prompters["Plain vector store"] = plain_store(embeddings, life)
-            if arguments.facts:
-                rules_only = {"route_intention": False, "sufficiency_check": False}
-                with_facts = stored(life, llm=labelled_model(life), retrieve_config=rules_only)
-                prompters["With facts from the labels"] = through_agent(with_facts, life)
-            without_this_life = fit(cases[:number] + cases[number + 1 :])
-            with patch.object(usefulness, "weights", return_value=without_this_life):
-                for name, prompt in prompters.items():
-                    rows[name] += [Outcome(life, r, prompt(r["request"])) for r in life.requests]
-            for outcome in rows["langchain-memu"][-len(life.requests) :][number % 7 :: 11][
-                : arguments.show
-            ]:
-                print(f"\n{outcome.request['request']}\n{outcome.prompt}")
+    embeddings = Recorded(arguments.keep / VECTORS, "recorded")
+    everyone = lives.load(arguments.prefeval)
+    rows, services = measure(everyone, embeddings, facts=arguments.facts)
     report(rows)
+    header = ["No budget, ms", "With a budget, ms", "Ratio"]
+    print_table("Warm reads", header, [read_times(everyone, services)])
+    if arguments.prompts:
+        shown = (f"{o.request['request']}\n{o.prompt}" for o in rows["langchain-memu"])
+        arguments.prompts.write_text("\n\n".join(shown), "utf-8")
 
 
 if __name__ == "__main__":

@@ -27,25 +27,27 @@ IMPERSONAL = "<none>"
 GENERAL = "<general>"
 """The feature of one that may: it speaks of answers in general, or of stopping something."""
 _CUES = {
-    STANDING: r"\b(?:always|never|ever|whenever|(?:every|any|each) ?time|any ?more|no more|henceforth"
-    r"|from (?:now|here|today)|(?:going|moving) forward|in (?:the )?future (?:please|use|do)|in future"
-    r"|for (?:good|future)|permanent\w*|default|standing|call me|in general|generally|as a rule"
-    r"|(?:when|if) (?:i|you|u) (?:ask|paste|send|write|give|draft|answer|reply|show|suggest|explain)"
-    r"|any\w*(?: \w+){0,2} (?:you|u) (?:write|draft|send|give|suggest))\b"
-    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|[别別]再|不要再|[别別]老|默[认認]"
-    r"|[记記][住着著得一]|叫我|[从從][现現今]|[规規]矩",
-    GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick|remember|rule|only|all (?:my|your)|every\w*"
-    r"|anything|any \w+|answers|replies|responses|emails|messages|recipes|drafts|units|me in \w+"
-    r"|back to|forget|scrap|now)\b|都|的[时時]候|只要|不管|所有|一直|回答|回[复覆]|作[废廢]|[别別]",
-    ERRAND: r"^\W*(?:(?:please|pls|now|ok|also|and|can you|could you)\W+)*(?:book|find|order|plan|buy"
-    r"|get|pick|choose|reserve|suggest|recommend|create|generate|build|draft|list|explain|compare"
-    r"|summari[sz]e|translate|convert|calculate|describe|write|make|help|show|tell|teach|give)\b"
-    r"|^(?:请|請|麻[烦煩])?(?:[帮幫给給](?:我|忙)|推[荐薦]|[写寫][个個一]|翻[译譯])",
-    "<manner>": r"^\W*(?:(?:please|pls|just|only|and|also)\W+)*(?:answer|reply|respond|speak|talk|use"
-    r"|keep|be|avoid|skip|drop|no|don'?t|do not|never|always|stop|format|address)\b",
-    "<says of self>": r"\b(?:i|we)(?:'m|'re|'ve| am| are| have)\b|\b(?:im|ive)\b|\b(?:my|our) \w+ (?:is|has)",
-    "<likes>": r"\b(?:lov(?:e|es|ed)|ador\w+|enjoy\w*|likes?|hate\w*|loath\w+|detest\w*|despis\w+|dislik\w+"
-    r"|fond|fan|obsess\w+|passion\w*|favou?rite|keen|abide|aversion|into)\b"
+    STANDING: r"\b(?:always|never|ever|whenever|(?:every|any|each) ?time|any ?more|no more"
+    r"|henceforth|from (?:now|here|today)|(?:going|moving) forward|in (?:the )?future (?:please|use"
+    r"|do)|in future|for (?:good|future)|permanent\w*|default|standing|call me|in general|generally"
+    r"|as a rule|(?:when|if) (?:i|you|u) (?:ask|paste|send|write|give|draft|answer|reply|show"
+    r"|suggest|explain)|any\w*(?: \w+){0,2} (?:you|u) (?:write|draft|send|give|suggest))\b"
+    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|[别別]再|不要再|[别別]老"
+    r"|默[认認]|[记記][住着著得一]|叫我|[从從][现現今]|[规規]矩",
+    GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick|remember|rule|only|all (?:my|your)"
+    r"|every\w*|anything|any \w+|answers|replies|responses|emails|messages|recipes|drafts|units"
+    r"|me in \w+|back to|forget|scrap|now)\b|都|的[时時]候|只要|不管|所有|一直|回答|回[复覆]"
+    r"|作[废廢]|[别別]",
+    ERRAND: r"^\W*(?:(?:please|pls|now|ok|also|and|can you|could you)\W+)*(?:book|find|order|plan"
+    r"|buy|get|pick|choose|reserve|suggest|recommend|create|generate|build|draft|list|explain"
+    r"|compare|summari[sz]e|translate|convert|calculate|describe|write|make|help|show|tell|teach"
+    r"|give)\b|^(?:请|請|麻[烦煩])?(?:[帮幫给給](?:我|忙)|推[荐薦]|[写寫][个個一]|翻[译譯])",
+    "<manner>": r"^\W*(?:(?:please|pls|just|only|and|also)\W+)*(?:answer|reply|respond|speak|talk"
+    r"|use|keep|be|avoid|skip|drop|no|don'?t|do not|never|always|stop|format|address)\b",
+    "<says of self>": r"\b(?:i|we)(?:'m|'re|'ve| am| are| have)\b|\b(?:im|ive)\b|\b(?:my"
+    r"|our) \w+ (?:is|has)",
+    "<likes>": r"\b(?:lov(?:e|es|ed)|ador\w+|enjoy\w*|likes?|hate\w*|loath\w+|detest\w*|despis\w+"
+    r"|dislik\w+|fond|fan|obsess\w+|passion\w*|favou?rite|keen|abide|aversion|into)\b"
     r"|喜[欢歡]|[爱愛]|[讨討][厌厭]|受不了|迷",
     "<cannot>": r"\b(?:allerg\w+|intoleran\w+|diagnos\w+|chronic|can'?t|cannot|mustn'?t|not allowed"
     r"|budget|limit|max|ceiling|afford|disease|condition|\w+(?:itis|osis|emia|phobi[ac]))\b"

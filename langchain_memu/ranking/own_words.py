@@ -28,8 +28,8 @@ _INTRODUCES = (
     r"|e-?mail|message|letter|memo|notice|article|review|document|transcript|story|poem|lyrics"
     r"|paragraph|sentence|text|draft|translat\w+|summar\w+|proofread|rewrite|rephrase|fix|grammar"
     r"|following|below|this|these)\b"
-    r"|[说說写寫发發转轉回](?:的|道|来|來|了|[:：])|邮件|郵件|消息|訊息|短信|通知|原[话話文]|文章|如下"
-    r"|以下|下面|[这這][段句篇封条條]|翻[译譯]|[总總][结結]|[润潤]色"
+    r"|[说說写寫发發转轉回](?:的|道|来|來|了|[:：])|邮件|郵件|消息|訊息|短信|通知|原[话話文]|文章"
+    r"|如下|以下|下面|[这這][段句篇封条條]|翻[译譯]|[总總][结結]|[润潤]色"
 )
 _LEAD_IN = re.compile(rf"(?:{_INTRODUCES})[^\n:：]{{0,60}}?(?:(?<!\d)[:：](?!//)|(?<=：)|\n)", re.I)
 _ASKS_TO_KEEP = re.compile(
@@ -54,8 +54,9 @@ _MAKE_BELIEVE = re.compile(
 _SPEAKER_LABEL = re.compile(r"([A-Z][a-z]+(?: [A-Z][a-z]+)?): |([\u4e00-\u9fff]{2,3})[:：]")
 _NOT_A_NAME = re.compile(
     r"note|remember|reminder|important|rule|also|update|correction|context|background|question"
-    r"|request|preference|instruction|btw|fyi|news|thing|please|me\b|allerg|diet|budget|style|format"
-    r"|[记記]|注意|提醒|要求|[规規]|[对對]了|另外|[补補]充|更正|背景|以[后後]|我|[预預]算|忌口",
+    r"|request|preference|instruction|btw|fyi|news|thing|please|me\b|allerg|diet|budget|style"
+    r"|format|[记記]|注意|提醒|要求|[规規]|[对對]了|另外|[补補]充|更正|背景|以[后後]|我|[预預]算"
+    r"|忌口",
     re.IGNORECASE,
 )
 _MOST_CHARS = 4000

@@ -36,7 +36,8 @@ _DOUBTFUL, _UNLIKELY = 0.7, 0.3
 _LIFE_CHANGES = {"home", "work", "transport", "pets"}
 _REPORTED = re.compile(
     r"(?<!\bi )(?<!\byou )(?<!\bu )\b(?:says|said|wrote|writes|told|tells|wants you|insists)\b"
-    r"|(?:他|她|老板|老闆|[领領][导導]|同事|客[户戶]|老[师師]|[邮郵]件[里裡]?)[们們]?(?:[说說写寫让讓]|要求)"
+    r"|(?:他|她|老板|老闆|[领領][导導]|同事|客[户戶]|老[师師]"
+    r"|[邮郵]件[里裡]?)[们們]?(?:[说說写寫让讓]|要求)"
 )
 # A habit of the user's or a question, unless it also says what the assistant is to do.
 _NOT_A_WISH = re.compile(r"\b(?:i|we|it)(?:'\w+)?(?: \w+){0,2} (?:never|always)\b|[?？]\W*$")
@@ -48,8 +49,8 @@ _CHANGE = re.compile(
     r"\b(?:now(?! on)|nowadays|these days|any ?more|no (?:longer|more)|instead|new|again|back to"
     r"|(?:mov|switch|chang|swapp|replac|start|stopp|retir|sign|resign|upgrad|migrat|dropp|join)ed"
     r"|quit|sold|left|gave up|died|finally|since|(?:up|down) to|scrap|forget what|ignore what)\b"
-    r"|[现現]在|如今|已[经經]|不再|不用再|改[成用喝吃到回了]|[换換]|搬|[辞辭离離][职職了]|戒|新|停了"
-    r"|[卖賣]了|[终終][于於]"
+    r"|[现現]在|如今|已[经經]|不再|不用再|改[成用喝吃到回了]|[换換]|搬|[辞辭离離][职職了]|戒|新"
+    r"|停了|[卖賣]了|[终終][于於]"
 )
 
 
