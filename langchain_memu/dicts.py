@@ -123,6 +123,12 @@ def format_context(context: Mapping[str, Any], max_tokens: int | None = None) ->
         raise InputError(f"{_USAGE}.")
     if max_tokens is not None and (not isinstance(max_tokens, int) or max_tokens < 0):
         raise InputError(f"max_tokens must be a whole number from 0, or None, not {max_tokens!r}.")
-    names = _RECORD_LISTS if context.get("needs_retrieval", True) else ["profile"]
-    layers = {name: [parse_record(r) for r in context.get(name) or ()] for name in names}
+    if not context.get("needs_retrieval", True):
+        pinned = [
+            item
+            for item in context.get("items") or ()
+            if isinstance(item, Mapping) and item.get("pinned")
+        ]
+        context = {"profile": context.get("profile"), "items": pinned}
+    layers = {name: [parse_record(r) for r in context.get(name) or ()] for name in _RECORD_LISTS}
     return format_block(Layers(**layers), max_tokens)

@@ -59,6 +59,12 @@ _NOT_A_NAME = re.compile(
     r"|忌口",
     re.IGNORECASE,
 )
+_REPORTED = re.compile(
+    r"(?<!\bi )(?<!\byou )(?<!\bu )\b(?:says|said|wrote|writes|told|tells|wants you|insists)\b"
+    r"|(?:他|她|老板|老闆|[领領][导導]|同事|客[户戶]|老[师師]"
+    r"|[邮郵]件[里裡]?)[们們]?(?:[说說写寫让讓]|要求)",
+    re.IGNORECASE,
+)
 _MOST_CHARS = 4000
 
 
@@ -69,6 +75,11 @@ class Sentence(NamedTuple):
     end: int
     own_words: str
     """The sentence with `QUOTE` for each quoted passage. Empty if it is pasted or made up."""
+
+    @property
+    def is_reported(self) -> bool:
+        """Whether it passes on what someone else said or wants."""
+        return bool(_REPORTED.search(self.own_words))
 
 
 def split_sentences(text: str) -> list[Sentence]:
@@ -102,8 +113,8 @@ def _pasted_from(masked: str) -> int:
         return 0
     start = found.start() if (found := _PASTE_START.search(masked)) else len(masked)
     for lead_in in _LEAD_IN.finditer(masked, 0, start):
-        line = masked[masked.rfind("\n", 0, lead_in.start()) + 1 : lead_in.end()]
+        sentence = _SENTENCE.findall(masked, 0, lead_in.start() + 1)[-1][:-1] + lead_in[0]
         is_quoted = masked[lead_in.end() :].lstrip().startswith(QUOTE)
-        if not is_quoted and not _ASKS_TO_KEEP.search(line):
+        if not is_quoted and not _ASKS_TO_KEEP.search(sentence):
             return lead_in.end()
     return start

@@ -34,11 +34,6 @@ _LONG_MESSAGE_TOKENS = 110
 # What is left of a sentence's probabilities where a rule casts doubt on them.
 _DOUBTFUL, _UNLIKELY = 0.7, 0.3
 _LIFE_CHANGES = {"home", "work", "transport", "pets"}
-_REPORTED = re.compile(
-    r"(?<!\bi )(?<!\byou )(?<!\bu )\b(?:says|said|wrote|writes|told|tells|wants you|insists)\b"
-    r"|(?:他|她|老板|老闆|[领領][导導]|同事|客[户戶]|老[师師]"
-    r"|[邮郵]件[里裡]?)[们們]?(?:[说說写寫让讓]|要求)"
-)
 # A habit of the user's or a question, unless it also says what the assistant is to do.
 _NOT_A_WISH = re.compile(r"\b(?:i|we|it)(?:'\w+)?(?: \w+){0,2} (?:never|always)\b|[?？]\W*$")
 _ADDRESSED = re.compile(
@@ -151,7 +146,7 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     probabilities = shipped("statements").predict(present)
     instruction, identity, event = map(KINDS.index, ("instruction", "identity", "event"))
     # An instruction is obeyed and not just read, so it must be the user's own and meant to last.
-    if _REPORTED.search(normalise(words)):
+    if sentence.is_reported:
         probabilities[instruction] = 0
     elif _NOT_A_WISH.search(normalise(words)) and not _ADDRESSED.search(normalise(words)):
         probabilities[instruction] *= _UNLIKELY

@@ -5,12 +5,14 @@ import tomllib
 from collections import Counter, defaultdict
 from functools import cache
 from importlib.resources import files
+from itertools import pairwise
 from typing import NamedTuple
 
 from langchain_memu.domain.text import CJK
 from langchain_memu.ranking.terms import normalise, terms
 
 _CJK_RUN = re.compile(f"[{CJK}]+")
+_WORD = re.compile("[a-z]+")
 _LONGEST_CJK_WORD = 4
 
 
@@ -37,6 +39,7 @@ def subjects_of(text: str) -> Subjects:
     """Look up a text's words."""
     lexicon, plain = _lexicon(), normalise(text)
     words = set(terms(_CJK_RUN.sub(" ", plain)))
+    words.update(map("_".join, pairwise(_WORD.findall(plain))))
     for run in _CJK_RUN.findall(plain):
         sizes = range(1, _LONGEST_CJK_WORD + 1)
         words.update(run[at : at + size] for size in sizes for at in range(len(run)))
@@ -55,7 +58,7 @@ def _lexicon() -> _Lexicon:
     for subject, keys in lists.items():
         for key, words in keys.items():
             for word in words.split():
-                found = [word] if _CJK_RUN.fullmatch(word) else terms(word)
+                found = [word] if "_" in word or _CJK_RUN.fullmatch(word) else terms(word)
                 if len(found) == 1:
                     (needs if key.endswith("_needs") else about)[found[0]].add(subject)
     return _Lexicon(tuple(lists), dict(about), dict(needs))

@@ -35,6 +35,7 @@ _EXCERPT_TOKENS = 60
 _LEAST_SHARE, _MOST_SHARE = 0.06, 0.25
 _TOP_MATCHES = 10
 _TOP_MATCH_WORTH = 0.25
+_PERIOD_WORTH = 0.02
 _CHAT_DISCOUNT = 0.85
 _CHANGE_SHARE = 0.8
 _CLOSE_MATCH = 0.8
@@ -121,6 +122,9 @@ def select(view: View, scored: Scored, eligible: Mask, text: str, today: date) -
     is_chat = view.is_users_own[rows] | (found.by_assistant[top] > 0)
     floors *= 1 - _CHAT_DISCOUNT * types[REQUEST_TYPES.index("task")] * is_chat
     scores[top] = np.maximum(scores[top], floors)
+    # Whatever the user said at the time asked about is worth showing if there is room.
+    is_substance = inputs["said_in_period"] * (1 - found.by_assistant) * (found.filler < 0.5)
+    scores = np.maximum(scores, _PERIOD_WORTH * types[REQUEST_TYPES.index("period")] * is_substance)
     scores = _with_later_changes(view, parts, found, scores)
     return Selection(view, scored, parts, np.minimum(scores, 1), list(inputs), log_odds)
 

@@ -99,7 +99,9 @@ class Statements:
             return False
         # A model may take a fact from a pasted email. Its words show where it came from.
         words, said = set(terms(item.text)), " ".join(source.text for source in sources)
-        own = " ".join(s.own_words for source in sources for s in split_sentences(source.text))
+        spoken = (sentence for source in sources for sentence in split_sentences(source.text))
+        is_obeyed = item.memory_type == "instruction"
+        own = " ".join(s.own_words for s in spoken if not (is_obeyed and s.is_reported))
         from_own = words.intersection(terms(own))
         return item.corrected or len(from_own) >= len(words.intersection(terms(said)) - from_own)
 
