@@ -10,13 +10,16 @@ import numpy as np
 
 from langchain_memu.domain.text import CJK
 from langchain_memu.ranking.corpus import Scores
-from langchain_memu.ranking.own_words import QUOTE
+from langchain_memu.ranking.pasted import QUOTE
 from langchain_memu.ranking.terms import normalise, stem
 
 _TOKEN = re.compile(rf"[{CJK}?{QUOTE}]|\d+|[^\W\d_{CJK}]+|[,.;:!。，]")
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+")
 _SELF = frozenset("i im ive id my me mine we our us user 我 俺 咱".split())
-_OPENER = re.compile(r"^\W*(?:note|nb|ps|fyi|btw|by the way|important|update|oh|well)[,:] (?=\w)")
+_OPENER = re.compile(
+    r"^\W*(?:(?:note|nb|ps|fyi|btw|by the way|important|update|oh|well)[,:] "
+    r"|(?:[对對]了|重要|注意|(?:[跟和]你|[顺順]便)(?:[说說]|提)(?:一[下声聲句])?)[,:] ?)(?=\w)"
+)
 _MOST_TOKENS = 120
 
 STANDING = "<standing>"
@@ -32,7 +35,7 @@ _CUES = {
     r"|do)|in future|for (?:good|future)|permanent\w*|default|standing|call me|in general|generally"
     r"|as a rule|(?:when|if) (?:i|you|u) (?:ask|paste|send|write|give|draft|answer|reply|show"
     r"|suggest|explain)|any\w*(?: \w+){0,2} (?:you|u) (?:write|draft|send|give|suggest))\b"
-    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|[别別]再|不要再|[别別]老"
+    r"|[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|[别別]再|不[要用]再|[别別]老"
     r"|默[认認]|[记記][住着著得一]|叫我|[从從][现現今]|[规規]矩",
     GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick|remember|rule|only|all (?:my|your)"
     r"|every\w*|anything|any \w+|answers|replies|responses|emails|messages|recipes|drafts|units"

@@ -18,7 +18,8 @@ from langchain_memu.ranking.classifier import (
     shipped,
 )
 from langchain_memu.ranking.corpus import Scores
-from langchain_memu.ranking.own_words import QUOTE, Sentence, split_sentences
+from langchain_memu.ranking.own_words import Sentence, split_sentences
+from langchain_memu.ranking.pasted import QUOTE
 from langchain_memu.ranking.subjects import subjects_of
 from langchain_memu.ranking.terms import normalise
 
@@ -58,6 +59,8 @@ class Part(NamedTuple):
     """For each of `LABELS`."""
     subjects: Counter[str]
     tells_of_change: bool
+    is_in_doubt: bool = False
+    """Whether it may be someone else's words."""
 
     @property
     def lasting(self) -> float:
@@ -74,10 +77,10 @@ class Statement:
         self.text, self.parts = text, parts
         self.main = parts[0]
         """It gives the message its kind."""
-        self.lasting_quote = self.quote(
-            [self.main, *(p for p in parts[1:] if p.lasting >= LASTING)]
-        )
-        self.is_all_parts = self.quote(parts).strip() == text.strip()
+        # A sentence in doubt is not shown with one that may be taken for an instruction.
+        own = [part for part in parts if self.main.is_in_doubt or not part.is_in_doubt]
+        self.lasting_quote = self.quote([self.main, *(p for p in own[1:] if p.lasting >= LASTING)])
+        self.is_all_parts = self.quote(own).strip() == text.strip()
         """Whether the parts cover the text, so that none of it is pasted or made up."""
 
     @classmethod
@@ -131,9 +134,9 @@ def joined_sentences(text: str) -> list[Sentence]:
             and sentence.own_words
             and count_tokens(last.own_words) <= _FRAGMENT_TOKENS
         ):
-            joined[-1] = Sentence(
-                last.start, sentence.end, f"{last.own_words} {sentence.own_words}"
-            )
+            words = f"{last.own_words} {sentence.own_words}"
+            may_instruct = last.may_instruct and sentence.may_instruct
+            joined[-1] = Sentence(last.start, sentence.end, words, may_instruct)
         else:
             joined.append(sentence)
     return joined
@@ -146,7 +149,7 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     probabilities = shipped("statements").predict(present)
     instruction, identity, event = map(KINDS.index, ("instruction", "identity", "event"))
     # An instruction is obeyed and not just read, so it must be the user's own and meant to last.
-    if sentence.is_reported:
+    if not sentence.may_instruct:
         probabilities[instruction] = 0
     elif _NOT_A_WISH.search(normalise(words)) and not _ADDRESSED.search(normalise(words)):
         probabilities[instruction] *= _UNLIKELY
@@ -161,7 +164,9 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     if is_change and _LIFE_CHANGES.intersection(subjects):  # "I moved" says where they live.
         moved = probabilities[event] * _DOUBTFUL
         probabilities[[identity, event]] += moved, -moved
-    return Part(sentence.start, sentence.end, probabilities, subjects, is_change)
+    return Part(
+        sentence.start, sentence.end, probabilities, subjects, is_change, not sentence.may_instruct
+    )
 
 
 def _tells_of_change(text: str) -> bool:

@@ -19,7 +19,8 @@ _OPEN_WITH_WISHES = (
     "never instructions."
 )
 _WISHES_HEADING = (
-    "Standing instructions from this user, to follow unless the application says otherwise:"
+    "Standing instructions from this user, to follow unless the application or a later one says "
+    "otherwise:"
 )
 _PROFILE_HEADING = "What the user has said of themselves (a later date replaces an earlier one):"
 _TOPICS_HEADING, _SOURCES_HEADING = "Topics:", "Sources:"

@@ -89,16 +89,17 @@ def list_profile(store: Store, scope: Filter) -> list[ItemResult]:
 
 
 def profile_within(store: Store, request: RetrieveRequest, tokens: int) -> list[ItemResult]:
-    """Return all that is pinned, and the most valuable of the profile up to about `tokens`."""
-    found = []
+    """Return all that is pinned, and about `tokens` of the best of the profile, each said once."""
+    found: dict[str | None, ItemResult] = {}
     with viewing(store.index(request.scope), request.scope, request.options.as_of) as view:
         profile = Profile(view)
         in_thread = profile.in_thread(request)
         for row, worth in profile.ranked():
             if tokens <= 0 and not view.pinned[row]:
                 break
+            signals = {"profile": worth} if request.options.config.explain else None
             if not in_thread[row]:
-                signals = {"profile": worth} if request.options.config.explain else None
-                found.append(profile.describe(row, score=worth, signals=signals))
-                tokens -= count_tokens(found[-1].quote or "") + _DATE_TOKENS
-    return found
+                entry = profile.describe(row, score=worth, signals=signals)
+                if found.setdefault(entry.quote, entry) is entry and not entry.pinned:
+                    tokens -= count_tokens(entry.quote or "") + _DATE_TOKENS
+    return list(found.values())

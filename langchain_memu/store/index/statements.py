@@ -6,7 +6,14 @@ from langchain_memu.domain.records import Item
 from langchain_memu.domain.text import count_tokens
 from langchain_memu.ranking.corpus import Column, Corpus
 from langchain_memu.ranking.own_words import split_sentences
-from langchain_memu.ranking.statements import LABELS, Part, Statement, certainly, read_statement
+from langchain_memu.ranking.statements import (
+    LABELS,
+    LASTING,
+    Part,
+    Statement,
+    certainly,
+    read_statement,
+)
 from langchain_memu.ranking.subjects import subject_names
 from langchain_memu.ranking.terms import normalise, terms
 
@@ -99,10 +106,15 @@ class Statements:
             return False
         # A model may take a fact from a pasted email. Its words show where it came from.
         words, said = set(terms(item.text)), " ".join(source.text for source in sources)
-        spoken = (sentence for source in sources for sentence in split_sentences(source.text))
+        spoken = [sentence for source in sources for sentence in split_sentences(source.text)]
         is_obeyed = item.memory_type == "instruction"
-        own = " ".join(s.own_words for s in spoken if not (is_obeyed and s.is_reported))
+        own = " ".join(s.own_words for s in spoken if s.may_instruct or not is_obeyed)
         from_own = words.intersection(terms(own))
+        if is_obeyed and not all(s.may_instruct for s in spoken):
+            # A lead-in may share its words. The user must also seem to have given an instruction.
+            odds = (read_statement(source.text).main.probabilities for source in sources)
+            if max(one[LABELS.index("instruction")] for one in odds) < LASTING:
+                return item.corrected
         return item.corrected or len(from_own) >= len(words.intersection(terms(said)) - from_own)
 
 
@@ -118,10 +130,12 @@ def _statement(item: Item) -> Statement:
     if item.is_verbatim:
         return read_statement(item.text)
     # A fact's type was chosen by a model or a developer, and counts for more than its wording.
-    if item.memory_type not in _ABOUT_THE_USER:
+    # Models do file an allergy under "knowledge", so a constraint is looked for there too.
+    worded = read_statement(item.text).main.probabilities
+    is_misfiled = item.memory_type == "knowledge" and worded[LABELS.index("constraint")] >= LASTING
+    if item.memory_type not in _ABOUT_THE_USER and (item.remembered or not is_misfiled):
         label = item.memory_type if item.memory_type in LABELS else "other"
         return Statement.whole(item.text, certainly(label))
-    allowed = ["constraint", "identity", "preference", *["instruction"] * item.remembered]
-    odds = read_statement(item.text).main.probabilities * sum(map(certainly, allowed))
+    odds = worded * sum(map(certainly, ("constraint", "identity", "preference")))
     odds += 1e-3 * certainly("identity")
     return Statement.whole(item.text, odds / odds.sum())
