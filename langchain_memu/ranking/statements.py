@@ -35,6 +35,10 @@ _LONG_MESSAGE_TOKENS = 110
 # What is left of a sentence's probabilities where a rule casts doubt on them.
 _DOUBTFUL, _UNLIKELY = 0.7, 0.3
 _LIFE_CHANGES = {"home", "work", "transport", "pets"}
+# In "Josh said I work nights", "I" may be Josh. In "my doctor said I must rest", it is not.
+_UNQUOTED_SPEECH = re.compile(
+    r"((?:\w+ ){1,3})(?:says|said|wrote|texted|sent this)[,:]? (?:hi,? )?(?:i|im|my)\b"
+)
 # A habit of the user's or a question, unless it also says what the assistant is to do.
 _NOT_A_WISH = re.compile(r"\b(?:i|we|it)(?:'\w+)?(?: \w+){0,2} (?:never|always)\b|[?？]\W*$")
 _ADDRESSED = re.compile(
@@ -158,6 +162,9 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     is_mostly_quoted = QUOTE in words and len(words) < 0.4 * (sentence.end - sentence.start)
     seems_pasted = is_mostly_quoted or CODE in present or (is_long and IMPERSONAL in present)
     if seems_pasted and STANDING not in present:
+        probabilities[: len(KINDS)] *= _UNLIKELY
+    speech = None if sentence.may_instruct else _UNQUOTED_SPEECH.search(normalise(words))
+    if speech and "health" not in subjects_of(speech[1]).about:
         probabilities[: len(KINDS)] *= _UNLIKELY
     if ERRAND in present and not _ABOUT_SELF.search(normalise(words)):
         probabilities[instruction + 1 : len(KINDS)] *= _UNLIKELY
