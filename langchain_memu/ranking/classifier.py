@@ -32,12 +32,13 @@ GENERAL = "<general>"
 _CUES = {
     STANDING: r"\b(?:always|never|ever|whenever|(?:every|any|each) ?time|any ?more|no more"
     r"|henceforth|from (?:now|here|today)|(?:going|moving) forward|in (?:the )?future (?:please|use"
-    r"|do)|in future|for (?:good|future)|permanent\w*|default|standing|call me|in general|generally"
+    r"|do)|in future|for (?:good|future)|permanent\w*|default|standing|call me"
     r"|as a rule|(?:when|if) (?:i|you|u) (?:ask|paste|send|write|give|draft|answer|reply|show"
     r"|suggest|explain)|any\w*(?: \w+){0,2} (?:you|u) (?:write|draft|send|give|suggest))\b"
-    r"|(?<![于於])[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是|[别別]再|不[要用]再"
-    r"|[别別]老|默[认認]|[记記][住着著得一]|叫我|[从從][现現今]|[规規]矩",
-    GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick (?:to|with)|remember|rule|only|all (?:my|your)"
+    r"|(?<![于於])[以今往之][后後]|每[次回]|凡是|一律|一概|永[远遠]|始[终終]|[总總]是"
+    r"|[别別]再|不[要用]再|[别別]老|默[认認]|[记記][住着著得一]|叫我|[从從][现現今]|[规規]矩",
+    GENERAL: r"\b(?:stop|quit|again|prefer\w*|rather|stick (?:to|with)|remember|rule|only"
+    r"|all (?:my|your)|in general|generally"
     r"|every\w*|anything|any \w+|answers|replies|responses|emails|messages|recipes|drafts|units"
     r"|me in \w+|back to|forget|scrap|now)\b|都|的[时時]候|只要|不管|所有|一直|回答|回[复覆]"
     r"|作[废廢]|[别別]",
