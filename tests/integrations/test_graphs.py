@@ -82,7 +82,9 @@ async def test_the_nodes_recall_and_store_across_interrupts(service, durability,
         for given in ({"messages": text}, Command(resume="Okay")):
             state = await run(host, is_async, given, run_as("ana", thread), durability=durability)
         contexts.append(state["memory_context"])
-    assert (contexts[0], "bees" in contexts[1], contexts[2]) == ("", True, "")
+    assert (contexts[0], "bees" in contexts[1]) == ("", True)
+    profile_alone = ['- 2025-06-15: "I keep bees"']
+    assert [line for line in contexts[2].splitlines() if line.startswith("-")] == profile_alone
     assert sorted(texts(service.list_items(ANA))) == sorted(
         ["I keep bees", "What do I keep?", "Thanks!", *["Okay"] * 3]
     )

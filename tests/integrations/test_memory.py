@@ -33,8 +33,8 @@ async def test_it_gives_the_last_turns_and_then_what_is_recalled(service):
     assert loaded == await memory.aload_memory_variables({"input": "What do I keep?"})
     turns, _, recalled = loaded["history"].partition("<memory>")
     assert turns == '<conversation>\nHuman: "I row"\nAI: "Where?"\n</conversation>\n'
-    assert 'user: "I keep bees"' in recalled
-    assert 'user: "I row"' not in recalled
+    assert '- 2025-06-15: "I keep bees"' in recalled
+    assert "I row" not in recalled
 
 
 def test_it_fills_a_messages_placeholder(service):

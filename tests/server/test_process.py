@@ -174,4 +174,4 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     command += ["--suppress-health-check", "all", "--generation-database", "none"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "Tested: 9" in run.stdout
+    assert "Tested: 12" in run.stdout
