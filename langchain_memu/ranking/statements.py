@@ -37,8 +37,10 @@ _DOUBTFUL, _UNLIKELY = 0.7, 0.3
 _LIFE_CHANGES = {"home", "work", "transport", "pets"}
 # In "Josh said I work nights", "I" may be Josh. In "my doctor said I must rest", it is not.
 _UNQUOTED_SPEECH = re.compile(
-    r"((?:\w+ ){1,3})(?:says|said|wrote|texted|sent this)[,:]? (?:hi,? )?(?:i|im|my)\b"
+    r"((?:\w+ ){1,3})(?:says|said|say(?=,)|wrote|texted|sent this)[,:]? (?:hi,? )?(?:i|im|my)\b"
+    r"|(\w{2,5})(?<![再就话話直来來])[说說写寫][,: ] ?我"
 )
+_SPEAKS_OF_USER = re.compile(r"\b(?:i|we|you|u|to)\b|[我你您跟]|[医醫]|大夫")
 # A habit of the user's or a question, unless it also says what the assistant is to do.
 _NOT_A_WISH = re.compile(r"\b(?:i|we|it)(?:'\w+)?(?: \w+){0,2} (?:never|always)\b|[?？]\W*$")
 _ADDRESSED = re.compile(
@@ -163,8 +165,7 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     seems_pasted = is_mostly_quoted or CODE in present or (is_long and IMPERSONAL in present)
     if seems_pasted and STANDING not in present:
         probabilities[: len(KINDS)] *= _UNLIKELY
-    speech = None if sentence.may_instruct else _UNQUOTED_SPEECH.search(normalise(words))
-    if speech and "health" not in subjects_of(speech[1]).about:
+    if _is_anothers_speech(normalise(words)):
         probabilities[: len(KINDS)] *= _UNLIKELY
     if ERRAND in present and not _ABOUT_SELF.search(normalise(words)):
         probabilities[instruction + 1 : len(KINDS)] *= _UNLIKELY
@@ -174,6 +175,13 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     return Part(
         sentence.start, sentence.end, probabilities, subjects, is_change, not sentence.may_instruct
     )
+
+
+def _is_anothers_speech(plain: str) -> bool:
+    if not (found := _UNQUOTED_SPEECH.search(plain)):
+        return False
+    speaker = found[1] or found[2]
+    return not (_SPEAKS_OF_USER.search(speaker) or "health" in subjects_of(speaker).about)
 
 
 def _tells_of_change(text: str) -> bool:
