@@ -112,7 +112,7 @@ class Statements:
         from_own = words.intersection(terms(own))
         if is_obeyed and not all(s.may_instruct for s in spoken):
             # A lead-in may share its words. The user must also seem to have given an instruction.
-            odds = (read_statement(source.text).main.probabilities for source in sources)
+            odds = (self.of(row).main.probabilities for row in source_rows)
             if max(one[LABELS.index("instruction")] for one in odds) < LASTING:
                 return item.corrected
         return item.corrected or len(from_own) >= len(words.intersection(terms(said)) - from_own)
