@@ -60,6 +60,11 @@ def parse_time(value: object, zone: tzinfo, what: str) -> datetime:
     return datetime.fromisoformat(moment.isoformat())
 
 
+def local_day(moment: datetime, zone: tzinfo) -> date:
+    """Return the speaker's day. A time in UTC says nothing of where they are, so `zone` does."""
+    return (moment if moment.utcoffset() else moment.astimezone(zone)).date()
+
+
 def _is_epoch(value: object) -> bool:
     if isinstance(value, str):
         return bool(_EPOCH.fullmatch(value.strip()))

@@ -1,8 +1,6 @@
 """Asking the model for the facts in a window, and keeping those that the window bears out."""
 
-import re
 from collections.abc import Iterator, Sequence
-from datetime import date
 from typing import Annotated, Any, cast, get_args
 
 from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
@@ -11,11 +9,11 @@ from langchain_memu.domain.records import FactType, Item
 from langchain_memu.domain.text import digest
 from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.dating import period_of
 from langchain_memu.memorize.grounding import Grounds, grounds
 from langchain_memu.memorize.state import Piece, State
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
-from langchain_memu.ranking.dates import Period, periods
 from langchain_memu.runtime import Runtime
 
 RETRY = "The messages are stored; repeat the call to add their facts."
@@ -103,7 +101,14 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
     names = {
         category.name.lower(): category.name for category in runtime.memorize_config.categories
     }
-    period = _period(fact, pieces[-1], is_event=kind == "event")
+    period = period_of(
+        fact=text,
+        when=fact.when,
+        message=pieces[-1].text,
+        said_at=last.said_at,
+        zone=runtime.zone,
+        is_event=kind == "event",
+    )
     item_id = digest("fact", [source.id for source in sources], text)
     return Item(
         id=item_id,
@@ -134,13 +139,3 @@ def _fact_type(fact: Fact, source: Item, allowed: Sequence[FactType]) -> FactTyp
         return cast("FactType", kind)
     others = (other for other in allowed if other != "instruction")
     return "knowledge" if "knowledge" in allowed else next(others, "knowledge")
-
-
-def _period(fact: Fact, piece: Piece, *, is_event: bool) -> Period | None:
-    """Work out the date here, because models are poor at calendars."""
-    said_on: date = piece.item.said_at.date()
-    words = re.sub(r"(?<=\d)T.*", "", fact.when or "")
-    if found := periods(words, said_on) or periods(f"in {words}", said_on):
-        return found[0]
-    in_message = periods(piece.text, said_on) if is_event else []
-    return in_message[0] if len(in_message) == 1 else None
