@@ -127,8 +127,22 @@ def labelled_model(life: lives.Life) -> ScriptedChatModel:
             ]
         }
 
+    def summarize(call):
+        def joined(job):
+            return " ".join([*reversed(job["facts"]), job["summary_so_far"]])
+
+        written = [{"name": job["name"], "summary": joined(job)} for job in call.data["categories"]]
+        caption = call.data.get("conversation")
+        return {"categories": written, "caption": caption and joined(caption)}
+
     return ScriptedChatModel(
-        {"extract": extract, "reconcile": reconcile, "summarize": {"categories": []}}
+        {
+            "route": {"needs_retrieval": True},
+            "sufficiency": {"sufficient": False},
+            "extract": extract,
+            "reconcile": reconcile,
+            "summarize": summarize,
+        }
     )
 
 

@@ -1,8 +1,9 @@
 """The typed operations that every adapter calls, and the parsing of arguments into requests."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
@@ -12,6 +13,7 @@ from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.domain.messages import parse_message, parse_messages, parse_name
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.requests import (
+    ConsolidateRequest,
     ForgetRequest,
     MemorizeRequest,
     RememberRequest,
@@ -21,15 +23,15 @@ from langchain_memu.domain.requests import (
     UpdateRequest,
     parse_as_of,
     parse_fact_type,
+    parse_flag,
     parse_ids,
-    parse_pinned,
 )
 from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveResult
 from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
 from langchain_memu.domain.times import parse_time
 from langchain_memu.forget.forget import forget
 from langchain_memu.graphs import Graph, Run, TypedInput, Update
-from langchain_memu.memorize.graph import build_memorize_graph
+from langchain_memu.memorize.graph import build_consolidate_graph, build_memorize_graph
 from langchain_memu.memorize.remember import remember
 from langchain_memu.memorize.update import update_item
 from langchain_memu.retrieve.graph import build_retrieve_graph
@@ -80,6 +82,24 @@ class Engine:
             raise ConfigError('method="llm" needs a chat model. Pass llm=..., or use method="rag".')
         return RetrieveOptions(
             config, None if as_of is None else parse_as_of(as_of, self.runtime.zone)
+        )
+
+    def sparing_calls(self, options: RetrieveOptions) -> RetrieveOptions:
+        """Leave out the model calls that would hold up a reply, unless a setting asks for them."""
+        config, own_prompts = options.config, self.runtime.prompts.model_fields_set
+        given = config.model_fields_set
+        stops_early = (
+            config.category.stop_early and "stop_early" in config.category.model_fields_set
+        )
+        return replace(
+            options,
+            always_routes="route_intention" in given
+            or "route" in own_prompts
+            or config.method == "auto",
+            model_judges="sufficiency_check" in given
+            or "sufficiency" in own_prompts
+            or config.max_rounds > 1
+            or stops_early,
         )
 
     def parse_retrieve(self, scope: Filter, queries: object, options: object) -> RetrieveRequest:
@@ -135,6 +155,23 @@ class Engine:
         """`memorize` for an adapter, which needs no result. Warnings are logged."""
         return self.memorize(request).then(lambda stored: log_warnings(stored["warnings"]))
 
+    def parse_consolidate(self, where: object, again: object, progress: bool) -> ConsolidateRequest:
+        """Check the scope of a consolidation, and that there is a model for it."""
+        scope = self.scopes.for_changing(where, "the users whose messages are to be read")
+        if self.runtime.chat is None:
+            raise ConfigError("consolidate needs a chat model. Pass llm=..., or --llm in the CLI.")
+        return ConsolidateRequest(scope, parse_flag(again, "again"), progress)
+
+    def consolidate(
+        self, request: ConsolidateRequest, config: RunnableConfig | None = None
+    ) -> PreparedCall[Update]:
+        """Prepare to read a scope's stored messages for facts."""
+        return _graph_call(self._consolidate_graph, {"consolidation": request}, config)
+
+    @cached_property
+    def _consolidate_graph(self) -> Graph:
+        return build_consolidate_graph(self.runtime)
+
     def parse_forget(self, where: object, ids: object) -> ForgetRequest:
         """Check the scope and the ids of a removal."""
         scope = self.scopes.for_changing(where, "the users whose memory is to be forgotten")
@@ -150,7 +187,11 @@ class Engine:
         """Check a fact that is to be stored as it is given."""
         fact = self._parse_text(text, "text", "To store messages, use memorize.").strip()
         return RememberRequest(
-            scope, fact, parse_fact_type(memory_type), parse_pinned(pinned), self._parse_at(at)
+            scope,
+            fact,
+            parse_fact_type(memory_type),
+            parse_flag(pinned, "pinned"),
+            self._parse_at(at),
         )
 
     def remember(self, request: RememberRequest) -> ItemResult:
@@ -166,7 +207,7 @@ class Engine:
             raise InputError("There is nothing to update. Pass summary, pinned or both.")
         hint = "To remove an item, use forget."
         text = None if summary is None else self._parse_text(summary, "summary", hint)
-        pin = None if pinned is None else parse_pinned(pinned)
+        pin = None if pinned is None else parse_flag(pinned, "pinned")
         return UpdateRequest(scope, str(item_id), text, pin)
 
     def _parse_text(self, text: object, name: str, hint: str) -> str:

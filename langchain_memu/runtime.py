@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import Generic, Protocol, TypeVar
 
+from pydantic import BaseModel
+
 from langchain_memu.domain.config import MemorizeConfig, RetrieveConfig
 from langchain_memu.domain.errors import StoreError
 from langchain_memu.domain.results import ItemResult, Layers
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.domain.times import parse_time
+from langchain_memu.models.budget import room_for_data
 from langchain_memu.models.chat import Chat
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.store import Store
@@ -79,6 +82,10 @@ class Runtime:
     def extracts(self) -> bool:
         """Whether `memorize` has a model add facts."""
         return self.chat is not None and self.memorize_config.extract is not False
+
+    def room_for_data(self, instructions: str, reply_type: type[BaseModel]) -> int:
+        """Return the tokens that a prompt has for its data, under the service's own budget."""
+        return room_for_data(self.retrieve_config.llm_budget_tokens, instructions, reply_type)
 
     def set_store(self, store: Store | None) -> None:
         """Finish pending writes, take over a reference to `store`, and release the old one."""

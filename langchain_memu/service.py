@@ -184,6 +184,44 @@ class MemoryService(EngineOwner):
             lambda: engine.memorize(engine.parse_memorize(scope, *source), config)
         ).then(dicts.DisplayableDict)
 
+    async def consolidate(
+        self,
+        where: Where | None = None,
+        again: bool = False,
+        *,
+        progress: bool = False,
+        config: RunnableConfig | None = None,
+    ) -> dict[str, Any]:
+        """Have the chat model read what is unread, and bring summaries and captions up to date.
+
+        It can be interrupted and repeated. Where the model fails, the facts stay as they were.
+
+        Args:
+            where: Whose messages to read.
+            again: Read everything anew, and replace the facts that it gave before. Edited, pinned
+                and remembered facts are kept.
+            progress: Show a progress bar.
+            config: A LangChain config, for callbacks and tracing. It never sets the scope.
+
+        Returns:
+            How many messages and passages were `read` and are still `unread`, how many `facts`
+            were written, and `warnings`.
+        """
+        request = self._engine.parse_consolidate(where, again, progress)
+        return await self._engine.consolidate(request, config).arun()
+
+    def consolidate_sync(
+        self,
+        where: Where | None = None,
+        again: bool = False,
+        *,
+        progress: bool = False,
+        config: RunnableConfig | None = None,
+    ) -> dict[str, Any]:
+        """`consolidate`, blocking."""
+        request = self._engine.parse_consolidate(where, again, progress)
+        return self._engine.consolidate(request, config).run()
+
     async def remember(
         self,
         text: str,
@@ -291,7 +329,8 @@ class MemoryService(EngineOwner):
         Args:
             item_id: A message, passage or fact.
             where: Whose item it is.
-            summary: The new text. What was derived from the old text is dropped.
+            summary: The new text. What was derived from the old text is dropped, and the old
+                text is kept for `history`.
             pinned: Whether to keep it first in the profile.
 
         Returns:
@@ -301,7 +340,10 @@ class MemoryService(EngineOwner):
         return dicts.record_dict(self._engine.update_item(request))
 
     def history(self, item_id: str, where: Where | None = None) -> list[dict[str, Any]]:
-        """Return the versions of a fact, oldest first, or `[]` if the scope has no such item."""
+        """Return an item's versions, oldest first, or `[]` if the scope has no such item.
+
+        They are the facts that it superseded or yielded to, and the texts that edits replaced.
+        """
         scope = self._runtime.scopes.for_reading(where)
         versions = listing.history(self._runtime.store, scope, str(item_id))
         return [dicts.version_dict(version) for version in versions]

@@ -23,6 +23,7 @@ for command in (
     manage.history,
     manage.update,
     manage.forget,
+    manage.consolidate,
     manage.export,
     manage.restore,
     manage.purge,

@@ -12,6 +12,7 @@ from langchain_memu.cli.common import (
     say_item,
     say_json,
     say_results,
+    warn,
     with_scope,
     with_service,
 )
@@ -129,6 +130,23 @@ def forget(
         say_json({"removed": removed})
     else:
         say(f"Forgot {removed} item{'s' * (removed != 1)}.")
+
+
+@click.command()
+@click.option("--again", is_flag=True, help="Read everything anew, and rebuild its facts.")
+@json_option
+@with_scope
+@with_service()
+def consolidate(service: MemoryService, scope: dict[str, str], again: bool, as_json: bool) -> None:
+    """Have the chat model read a user's unread messages for facts. It needs --llm."""
+    result = service.consolidate_sync(scope, again, progress=True)
+    if as_json:
+        say_json(result)
+    else:
+        warn(result["warnings"])
+        say("Messages read: {read}. Facts written: {facts}.".format_map(result))
+    if result["unread"]:
+        raise click.ClickException(f"Messages still unread: {result['unread']}. Run it again.")
 
 
 @click.command()

@@ -218,6 +218,8 @@ class MemorizeConfig(Settings):
     memory_types: tuple[FactType, ...] = Field(default=get_args(FactType), min_length=1)
     extract: bool | None = None
     """Whether a chat model adds facts. By default it does, if there is one."""
+    batch_turns: int = Field(default=1, ge=1, le=limits.BATCH_TURNS, strict=True)
+    """How many unread user turns wait before a model reads them together."""
 
     @model_validator(mode="after")
     def _name_categories_once(self) -> Self:

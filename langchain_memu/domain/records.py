@@ -80,6 +80,15 @@ class Resource(BaseRecord):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Edit:
+    """A text that `update_item` replaced."""
+
+    id: str
+    text: str
+    replaced_at: AwareDatetime
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Item(BaseRecord):
     """One thing to remember: a message or passage as it was said, or a fact."""
 
@@ -103,19 +112,21 @@ class Item(BaseRecord):
     """Whether a model has finished reading this message or passage for facts."""
     happened_at: date | None = None
     happened_until: date | None = None
-    """The first and last day of the period that a fact refers to."""
+    """The first and last day of the period that a fact refers to. A start has no last day."""
     sources: tuple[str, ...] = ()
     """The ids of the verbatim items that a fact was taken from."""
     context: tuple[str, ...] = ()
-    """The ids of other messages that it borrows words from. Forgetting one forgets it."""
+    """The ids of other items that it borrows words from. Forgetting one forgets it."""
     corrected: bool = False
     """Whether `update_item` changed this fact, which outdates its sources."""
+    edits: tuple[Edit, ...] = ()
+    """Its earlier texts, oldest first. Only `history` shows them."""
     claim: str = ""
     """Shared by facts that say the same: the id of the first of them."""
     conflicts: tuple[str, ...] = ()
     """The claims that cannot hold together with this one."""
     arrival: int = 0
-    """Orders facts that were said at the same instant."""
+    """Orders facts by when they were stored."""
     pinned: bool = False
     """Whether it is always in the profile."""
     remembered: bool = False

@@ -26,6 +26,10 @@ class RetrieveOptions:
 
     config: RetrieveConfig
     as_of: datetime | None
+    always_routes: bool = True
+    """`False` asks the model to route only a query that leans on earlier turns."""
+    model_judges: bool = True
+    """`False` leaves it to the user's judge, or to confidence, whether there is enough."""
 
 
 def parse_as_of(given: object, zone: tzinfo) -> datetime:
@@ -104,6 +108,15 @@ class MemorizeRequest:
 
 
 @dataclass(frozen=True)
+class ConsolidateRequest:
+    """Whose messages to read for facts, and whether also those that were read before."""
+
+    scope: Filter
+    again: bool
+    progress: bool
+
+
+@dataclass(frozen=True)
 class RememberRequest:
     """One fact to store as it is given."""
 
@@ -132,10 +145,10 @@ def parse_fact_type(given: object) -> FactType:
     return types[types.index(given)]
 
 
-def parse_pinned(given: object) -> bool:
-    """Read `pinned`, refusing values such as "false" that only look like a boolean."""
+def parse_flag(given: object, name: str) -> bool:
+    """Read a boolean, refusing values such as "false" that only look like one."""
     if not isinstance(given, bool):
-        raise InputError(f"pinned must be True or False, not {given!r:.40}.")
+        raise InputError(f"{name} must be True or False, not {given!r:.40}.")
     return given
 
 

@@ -60,9 +60,16 @@ def parse_time(value: object, zone: tzinfo, what: str) -> datetime:
     return datetime.fromisoformat(moment.isoformat())
 
 
+def local_time(moment: datetime, zone: tzinfo) -> datetime:
+    """Return the speaker's time. A time in UTC says nothing of where they are, so `zone` does."""
+    if moment.utcoffset():
+        return moment
+    return datetime.fromisoformat(moment.astimezone(zone).isoformat())
+
+
 def local_day(moment: datetime, zone: tzinfo) -> date:
-    """Return the speaker's day. A time in UTC says nothing of where they are, so `zone` does."""
-    return (moment if moment.utcoffset() else moment.astimezone(zone)).date()
+    """Return the speaker's day."""
+    return local_time(moment, zone).date()
 
 
 def _is_epoch(value: object) -> bool:

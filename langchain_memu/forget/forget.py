@@ -1,6 +1,7 @@
 """Removing memory, together with everything that was made from it."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from langchain_memu.domain.records import (
     STANDALONE_KINDS,
@@ -30,13 +31,15 @@ def forget(runtime: Runtime, request: ForgetRequest) -> int:
             index = store.index(Filter.exactly({owner_field: owner}))
             with index.lock:
                 put, delete = _plan(index, own, wanted)
+                edited = [] if wanted is None else _without_edits(index, own, set(wanted), delete)
+            put += store.revised({item.id: {"edits": item.edits} for item in edited})
             store.commit(put, delete)
             found = (
                 store.scan(own, kind=STANDALONE_KINDS) if wanted is None else store.get(wanted, own)
             )
             others = [record for record, _ in found if isinstance(record, Standalone)]
             store.commit(delete=others)
-        removed += sum(isinstance(record, Item) for record in delete) + len(others)
+        removed += sum(isinstance(record, Item) for record in delete) + len(others) + len(edited)
     return removed
 
 
@@ -55,12 +58,23 @@ def _plan(
     if ids is not None:
         extracted = [fact for i in said for fact in index.facts.find("source", i).values()]
         leaving = [*said.values(), *extracted, *remembered]
+        leaving += [replace(item, text=edit.text) for item in leaving for edit in item.edits]
         said |= {reply.id: reply for reply in replies_repeating(index, scope, leaving)}
     derived = DerivedRecords.of_changing(index, [*said.values(), *facts.values()])
     markers, emptied = _settle_resources(index, named, said.values())
     delete = {r.id: r for r in (*derived.delete, *said.values(), *facts.values(), *emptied)}
     kept = [stored for stored in derived.put if stored.record.id not in delete]
     return markers + kept, list(delete.values())
+
+
+def _without_edits(index: Index, scope: Filter, ids: set[str], gone: list[Record]) -> list[Item]:
+    """Return the items that stay, without those of their earlier texts that `ids` name."""
+    leaving = {record.id for record in gone}
+    return [
+        replace(item, edits=tuple(edit for edit in item.edits if edit.id not in ids))
+        for item in index.with_edits(ids)
+        if scope.admits(item.scope) and item.id not in leaving
+    ]
 
 
 def _mentions(index: Index, scope: Filter, named: Sequence[Record]) -> dict[str, Item]:

@@ -33,7 +33,7 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    memory = TurnMemory(service, where, max_tokens, options, profile)
+    memory = TurnMemory(service, where, max_tokens, options, profile, spares_calls=True)
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[dict[str, str]]:
         recall = memory.recall(scope, turn.earlier, turn.asked)

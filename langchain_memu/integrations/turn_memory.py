@@ -33,6 +33,8 @@ class TurnMemory:
         max_tokens: int | None = MAX_TOKENS,
         options: Mapping[str, Any] | None = None,
         profile: bool = True,
+        *,
+        spares_calls: bool = False,
     ) -> None:
         self.engine, self.where, self.max_tokens = engine_of(service), where, max_tokens
         if max_tokens is not None:
@@ -42,6 +44,8 @@ class TurnMemory:
         budget = {} if max_tokens is None else {"budget_tokens": max_tokens}
         given = budget | ({} if profile is True else {"profile": profile}) | dict(options or {})
         self._options = self.engine.parse_options(given)
+        if spares_calls:
+            self._options = self.engine.sparing_calls(self._options)
 
     def scope(self, config: RunnableConfig | None) -> RunScope:
         """Return the scope of the run that has this config, or else of the enclosing run."""

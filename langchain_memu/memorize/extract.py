@@ -1,17 +1,28 @@
 """Asking the model for the facts in a window, and keeping those that the window bears out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, cast, get_args
 
-from pydantic import BaseModel, Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+)
 
 from langchain_memu.domain.records import FactType, Item
-from langchain_memu.domain.text import digest
+from langchain_memu.domain.text import clip, digest
+from langchain_memu.domain.times import local_day, local_time
 from langchain_memu.graphs import Steps, Update, UsageTracker
+from langchain_memu.memorize.background import background_of
 from langchain_memu.memorize.categories import embedded
 from langchain_memu.memorize.dating import period_of
 from langchain_memu.memorize.grounding import Grounds, grounds
-from langchain_memu.memorize.state import Piece, State
+from langchain_memu.memorize.starts import is_start
+from langchain_memu.memorize.state import Excerpt, Piece, Reading, State, Window
+from langchain_memu.models.budget import first_within, tokens_of
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.runtime import Runtime
@@ -20,24 +31,31 @@ RETRY = "The messages are stored; repeat the call to add their facts."
 
 _MOST_FACTS = 100
 _FAILURES_IN_A_ROW = 3
+_TEXT_KEYS = AliasChoices("text", "fact", "content", "statement", "memory")
+
+
+def _or_none(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
 
 
 class Fact(BaseModel):
     """One fact in the model's reply."""
 
-    text: Annotated[str, Field(max_length=1000)]
+    text: Annotated[str, Field(max_length=1000, validation_alias=_TEXT_KEYS)]
     type: Label | None = None
     sources: Labels = []
     categories: Labels = []
     when: Label | None = None
+    ongoing: Annotated[bool | None, WrapValidator(_or_none)] = None
 
 
 def _or_blank(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
-    """Keep one malformed fact from costing the others. A blank one is dropped with a warning."""
-    try:
-        return validate({"text": value} if isinstance(value, str) else value)
-    except ValidationError:
-        return Fact(text="")
+    """Keep one malformed fact from costing the others."""
+    fact = _or_none({"text": value} if isinstance(value, str) else value, validate)
+    return fact or Fact(text="")
 
 
 class Extraction(BaseModel):
@@ -56,41 +74,92 @@ def has_window_left(state: State) -> bool:
     return done < len(state["windows"]) and not is_down
 
 
+def room_for_messages(runtime: Runtime) -> int:
+    """Return the tokens that a prompt has for a window and its background."""
+    room = runtime.room_for_data(runtime.prompts.extract, Extraction)
+    return max(room - tokens_of(_settings(runtime)), room // 2)
+
+
+def entries_for(
+    runtime: Runtime, piece: Piece, *, number: int, conversation: int | None
+) -> list[dict[str, Any]]:
+    """Return a piece as the model sees it, after the question that it answers."""
+    item, where = piece.item, {"conversation": conversation} if conversation else {}
+    entry = {
+        "id": str(number),
+        "speaker": item.speaker or "document",
+        "said_on": local_day(item.said_at, runtime.zone).isoformat(),
+        "text": piece.text,
+    }
+    question = [where | {"speaker": "assistant", "text": piece.before_text}] * bool(piece.before)
+    return [*question, where | entry]
+
+
 def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Find the facts in the next window, and embed them."""
-    window, usage, config = state["windows"][state["done"]], UsageTracker(), runtime.memorize_config
-    data = {
-        "memory_types": config.memory_types,
-        "categories": {category.name: category.description for category in config.categories},
-        "messages": list(_shown(window)),
-    }
-    reply = yield from usage.ask(
-        ModelCall("extract", runtime.prompts.extract, data, Extraction), RETRY
-    )
-    if reply is None:
-        return {"facts": None, "warnings": usage.warnings}
+    window, usage = state["windows"][state["done"]], UsageTracker()
+    pieces, background = window.pieces, background_of(runtime.store, window)
+    room = room_for_messages(runtime) - tokens_of(_shown(runtime, window, []))
+    background = first_within(room, background, lambda excerpt: _context(excerpt, 999))
+    data = _settings(runtime) | _shown(runtime, window, background)
+    call = ModelCall("extract", runtime.prompts.extract, data, Extraction)
+    if (reply := (yield from usage.ask(call, RETRY))) is None:
+        return {"reading": None, "warnings": usage.warnings}
+    readable = [fact for fact in reply.facts[:_MOST_FACTS] if fact.text.strip()]
     items = []
-    for fact in reply.facts[:_MOST_FACTS]:
-        cited = [place for place in range(len(window)) if str(place + 1) in fact.sources]
-        if found := grounds(fact.text, cited, window):
+    for fact in readable:
+        cited = [piece for number, piece in enumerate(pieces, 1) if str(number) in fact.sources]
+        if found := grounds(fact.text, cited, pieces, background):
             items.append(_as_item(runtime, fact, found))
-    if dropped := len(reply.facts) - len(items):
-        usage.warnings.append(f"{dropped} of the model's facts were left out as unsupported.")
-    wanted = {item.id: item for item in items if item.memory_type in config.memory_types}
-    facts = embedded(runtime, sorted(wanted.values(), key=lambda item: item.position))
-    return {"facts": facts, "warnings": usage.warnings}
+    if unsupported := len(readable) - len(items):
+        usage.warnings.append(f"{unsupported} of the model's facts were left out as unsupported.")
+    if malformed := min(len(reply.facts), _MOST_FACTS) - len(readable):
+        usage.warnings.append(f"{malformed} of the model's facts were malformed. {RETRY}")
+    types = runtime.memorize_config.memory_types
+    wanted = {item.id: item for item in items if item.memory_type in types}
+    order = {piece.item.id: number for number, piece in enumerate(pieces)}
+    shown = (*pieces, *(piece.before for piece in pieces if piece.before), *background)
+    reading = Reading(
+        facts=embedded(runtime, sorted(wanted.values(), key=lambda item: order[item.sources[-1]])),
+        shown=[excerpt.item for excerpt in shown],
+        # A reply of nothing but inventions is no ground for dropping the facts there are.
+        is_whole=not (malformed or (window.again and unsupported and not items)),
+    )
+    return {"reading": reading, "warnings": usage.warnings}
 
 
-def _shown(window: list[Piece]) -> Iterator[dict[str, Any]]:
-    for number, piece in enumerate(window, 1):
-        if piece.before:
-            yield {"speaker": "assistant", "text": piece.before_text}
-        yield {
-            "id": str(number),
-            "speaker": piece.item.speaker or "document",
-            "said_on": piece.item.said_at.date().isoformat(),
-            "text": piece.text,
-        }
+def _settings(runtime: Runtime) -> dict[str, Any]:
+    config = runtime.memorize_config
+    room = runtime.room_for_data(runtime.prompts.extract, Extraction) // 3
+    described = {category.name: category.description for category in config.categories}
+    if tokens_of(described) > room:
+        each = (room - tokens_of(dict.fromkeys(described, ""))) // len(described)
+        described = {name: clip(text, each) if each > 1 else "" for name, text in described.items()}
+    return {"memory_types": config.memory_types, "categories": described}
+
+
+def _shown(runtime: Runtime, window: Window, background: list[Excerpt]) -> dict[str, Any]:
+    """Lay out a window, with each earlier message in its place, and the profile apart."""
+    resources = list(dict.fromkeys(piece.item.resource_id for piece in window.pieces))
+    numbers = {one: n for n, one in enumerate(resources, 1)} if len(resources) > 1 else {}
+    placed = [
+        (p.item, entries_for(runtime, p, number=n, conversation=numbers.get(p.item.resource_id)))
+        for n, p in enumerate(window.pieces, 1)
+    ]
+    placed += [
+        (excerpt.item, [_context(excerpt, numbers.get(excerpt.item.resource_id))])
+        for excerpt in background
+        if excerpt.item.is_verbatim
+    ]
+    placed.sort(key=lambda one: (resources.index(one[0].resource_id), one[0].position))
+    profile = [excerpt.text for excerpt in background if not excerpt.item.is_verbatim]
+    messages = [entry for _, entries in placed for entry in entries]
+    return ({"profile": profile} if profile else {}) | {"messages": messages}
+
+
+def _context(excerpt: Excerpt, conversation: int | None) -> dict[str, Any]:
+    where = {"conversation": conversation} if conversation else {}
+    return where | {"speaker": excerpt.item.speaker, "text": excerpt.text}
 
 
 def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
@@ -109,21 +178,26 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
         zone=runtime.zone,
         is_event=kind == "event",
     )
+    said_at = local_time(max(source.said_at for source in sources), runtime.zone)
+    first_day, last_day = period or (None, None)
+    is_past = last_day is not None and last_day < said_at.date()
+    if is_past and is_start(when=fact.when, message=pieces[-1].text, ongoing=fact.ongoing):
+        last_day = None
     item_id = digest("fact", [source.id for source in sources], text)
     return Item(
         id=item_id,
         scope=last.scope,
         memory_type=kind,
         text=text,
-        said_at=max(source.said_at for source in sources),
+        said_at=said_at,
         resource_id=last.resource_id,
         position=last.position,
         categories={names[name.lower()]: 0 for name in fact.categories if name.lower() in names},
         message_ids=tuple(id_ for source in sources for id_ in source.message_ids),
         role=last.role,
         name=last.name,
-        happened_at=period and period[0],
-        happened_until=period and period[1],
+        happened_at=first_day,
+        happened_until=last_day,
         sources=tuple(source.id for source in sources),
         context=found.context,
         claim=item_id,

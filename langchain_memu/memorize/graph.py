@@ -1,4 +1,4 @@
-"""The memorize graph: store what was said, then let a model add facts a window at a time."""
+"""The graphs that write: `memorize` stores what was said, and both have a model add facts."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,30 +9,20 @@ from langgraph.graph import END, START, StateGraph
 from langchain_memu.domain.results import MemorizeResult
 from langchain_memu.graphs import Graph, Node, Update, compile_embeddable
 from langchain_memu.memorize import extract, images, reconcile, result, summaries, verbatim, windows
-from langchain_memu.memorize.state import Input, Memorized, State
+from langchain_memu.memorize.state import Consolidated, ConsolidateInput, Input, Memorized, State
 from langchain_memu.runtime import Runtime
+
+Builder = StateGraph[Any, Any, Any, Any]
+NodeFunction = Callable[[Runtime, State], Any]
 
 
 def build_memorize_graph(runtime: Runtime, publish: Callable[[MemorizeResult], Update]) -> Graph:
-    """Wire the nodes together."""
-    graph = StateGraph(State, input_schema=Input, output_schema=Memorized)
-
-    def add(name: str, node: Callable[[Runtime, State], Any]) -> None:
-        graph.add_node(name, Node(runtime.chat, lambda state, _: node(runtime, state)))
-
-    for node in (
-        images.describe_images,
-        verbatim.store_verbatim,
-        windows.plan_windows,
-        extract.extract_facts,
-        reconcile.reconcile_facts,
-        summaries.update_summaries,
-    ):
-        add(node.__name__, node)
-    add("build_result", partial(result.build_result, publish))
-
-    def after_storing(state: State) -> str:
-        return "plan_windows" if runtime.extracts else "build_result"
+    """Store the sources, then read them for facts."""
+    graph: Builder = StateGraph(State, input_schema=Input, output_schema=Memorized)
+    _add(graph, runtime, "describe_images", images.describe_images)
+    _add(graph, runtime, "store_verbatim", verbatim.store_verbatim)
+    finish = partial(result.build_result, publish)
+    _add_reading(graph, runtime, windows.plan_windows, summaries.update_summaries, finish)
 
     def first(state: State) -> str:
         if "request" not in state:
@@ -40,15 +30,50 @@ def build_memorize_graph(runtime: Runtime, publish: Callable[[MemorizeResult], U
         has_image = any(source.image for source in state["request"].sources)
         return "describe_images" if has_image else "store_verbatim"
 
-    def next_window(state: State) -> str:
-        return "extract_facts" if extract.has_window_left(state) else "update_summaries"
+    def after_storing(state: State) -> str:
+        return "plan_windows" if runtime.extracts else "build_result"
 
     graph.add_conditional_edges(START, first, ["describe_images", "store_verbatim", "plan_windows"])
     graph.add_edge("describe_images", "store_verbatim")
     graph.add_conditional_edges("store_verbatim", after_storing, ["plan_windows", "build_result"])
-    for node_name in ("plan_windows", "reconcile_facts"):
-        graph.add_conditional_edges(node_name, next_window, ["extract_facts", "update_summaries"])
+    return compile_embeddable(graph, "memu_memorize")
+
+
+def build_consolidate_graph(runtime: Runtime) -> Graph:
+    """Read what a scope already holds."""
+    graph: Builder = StateGraph(State, input_schema=ConsolidateInput, output_schema=Consolidated)
+    plan, summarize = windows.plan_consolidation, summaries.update_all_summaries
+    _add_reading(graph, runtime, plan, summarize, result.count_consolidated)
+    graph.add_edge(START, "plan_windows")
+    return compile_embeddable(graph, "memu_consolidate")
+
+
+def _add_reading(
+    graph: Builder,
+    runtime: Runtime,
+    plan: NodeFunction,
+    summarize: NodeFunction,
+    finish: NodeFunction,
+) -> None:
+    """Add the loop that reads a window at a time, from `plan_windows` to the end."""
+    _add(graph, runtime, "plan_windows", plan)
+    _add(graph, runtime, "extract_facts", extract.extract_facts)
+    _add(graph, runtime, "reconcile_facts", reconcile.reconcile_facts)
+    _add(graph, runtime, "update_summaries", summarize)
+    _add(graph, runtime, "build_result", finish)
+
+    def next_window(state: State) -> str:
+        if extract.has_window_left(state):
+            return "extract_facts"
+        state["progress"].close()
+        return "update_summaries"
+
+    for name in ("plan_windows", "reconcile_facts"):
+        graph.add_conditional_edges(name, next_window, ["extract_facts", "update_summaries"])
     graph.add_edge("extract_facts", "reconcile_facts")
     graph.add_edge("update_summaries", "build_result")
     graph.add_edge("build_result", END)
-    return compile_embeddable(graph, "memu_memorize")
+
+
+def _add(graph: Builder, runtime: Runtime, name: str, node: NodeFunction) -> None:
+    graph.add_node(name, Node(runtime.chat, lambda state, _: node(runtime, state)))

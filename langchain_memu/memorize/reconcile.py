@@ -1,8 +1,9 @@
 """Relating new facts to known ones, and storing them. A model only links; it deletes nothing."""
 
-from dataclasses import replace
-from itertools import islice, zip_longest
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
@@ -13,28 +14,21 @@ from langchain_memu.domain.text import clip
 from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.extract import RETRY
-from langchain_memu.memorize.pins import inherits_pin
-from langchain_memu.memorize.state import FACT_TOKENS, Piece, State
+from langchain_memu.memorize.links import Decision, Labelled, linked
+from langchain_memu.memorize.state import Reading, State, Window
+from langchain_memu.memorize.unread import can_rebuild
+from langchain_memu.models.budget import first_within, tokens_of
 from langchain_memu.models.chat import ModelCall
-from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.ranking import signals
 from langchain_memu.ranking.signals import best
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Facts, Index, Stored, chronological_key, viewing
+from langchain_memu.store import Facts, Index, Stored
 
 _FEWEST_SHOWN = 30
 _SHOWN_PER_FACT = 4
-_MOST_SHOWN = 120
 _ATTEMPTS = 3
-_INHERITED = 8
-
-
-class Decision(BaseModel):
-    """How one new fact relates to others."""
-
-    id: Label
-    same_as: Label | None = None
-    conflicts_with: Labels = []
+# Shares of a prompt's room.
+_NEW_SHARE, _ONE_FACT_SHARE = 0.45, 0.1
 
 
 class Decisions(BaseModel):
@@ -43,159 +37,202 @@ class Decisions(BaseModel):
     decisions: list[Decision]
 
 
-class _Labelled(NamedTuple):
-    """The facts that the model compares, by the ids that it is shown."""
+@dataclass(frozen=True)
+class _Batch:
+    """As many of a window's facts as one prompt compares."""
 
-    known: dict[str, Item]
-    new: dict[str, Item]
+    window: Window
+    reading: Reading
+    facts: list[Stored]
+    finishes: set[str]
+    """The messages that are fully read once these facts are stored."""
+    fresh: set[str]
+    """The facts that this run has written so far."""
+
+    def outgoing(self, index: Index) -> dict[str, Item]:
+        """Return the facts that an earlier reading of the window's messages gave."""
+        items = (piece.item for piece in self.window.pieces if self.window.again)
+        return {
+            fact.id: fact
+            for item in items
+            if can_rebuild(index, item)
+            for fact in index.facts.find("source", item.id).values()
+            if fact.sources[-1] == item.id and fact.id not in self.fresh
+        }
+
+    def leaving(self, index: Index) -> set[str]:
+        """Return the ids of those that go. A pinned one yields only to its own words."""
+        renewed = {fact.id for fact, _ in self.facts}
+        return {i for i, fact in self.outgoing(index).items() if i in renewed or not fact.pinned}
+
+    def staying(self, index: Index) -> Facts:
+        """Return the facts that the new ones will stand beside."""
+        return index.facts.without(ids) if (ids := self.leaving(index)) else index.facts
 
 
 def reconcile_facts(runtime: Runtime, state: State) -> Steps[Update]:
-    """Store the window's facts, and mark its messages as read, in one write."""
-    done, facts, usage = state["done"], state["facts"], UsageTracker()
-    failure = {"done": done + 1, "failed": [*state["failed"], done], "warnings": usage.warnings}
-    if facts is None:
-        return failure
-    new = {f"n{n}": fact for n, (fact, _) in enumerate(facts, 1) if isinstance(fact, Item)}
-    index, known = _related(runtime, state, facts)
+    """Store the window's facts. The write of the last of them marks its messages as read."""
+    done, reading, usage = state["done"], state["reading"], UsageTracker()
+    written: list[str] = []
+    is_read = reading is not None and reading.is_whole
+    for batch in _batches(runtime, state, reading) if reading else ():
+        batch = replace(batch, fresh=batch.fresh.union(written))
+        if (stored := (yield from _store(runtime, usage, batch))) is None:
+            is_read = False
+            break
+        written += stored
+    state["progress"].update()
+    return {
+        "done": done + 1,
+        "failed": state["failed"] if is_read else [*state["failed"], done],
+        "reading": None,
+        "written": written,
+        "new_facts": written,
+        "warnings": usage.warnings,
+    }
+
+
+def _batches(runtime: Runtime, state: State, reading: Reading) -> Iterator[_Batch]:
+    windows, room, left = state["windows"], _room(runtime), reading.facts
+    window, fresh = windows[state["done"]], set(state["new_facts"])
+    incomplete = {piece.item.id for number in state["failed"] for piece in windows[number].pieces}
+    read = {p.item.id for p in window.pieces if p.is_last and reading.is_whole} - incomplete
+
+    def shown(stored: Stored) -> dict[str, Any]:
+        assert isinstance(stored.record, Item)
+        return _entry("n999", stored.record, room)
+
+    while True:
+        facts = first_within(int(_NEW_SHARE * room), left, shown) or left[:1]
+        left = left[len(facts) :]
+        yield _Batch(window, reading, facts, set() if left else read, fresh)
+        if not left:
+            return
+
+
+def _store(runtime: Runtime, usage: UsageTracker, batch: _Batch) -> Steps[list[str] | None]:
+    """Return the ids of the facts written, or `None` if the model failed."""
+    new = {f"n{n}": fact for n, (fact, _) in enumerate(batch.facts, 1) if isinstance(fact, Item)}
+    index, known = _related(runtime, batch, new)
     # No lock is held while the model thinks, so another writer may add a fact that it should see.
-    for attempts_left in reversed(range(_ATTEMPTS)):
-        labels = _Labelled({f"k{n}": fact for n, fact in enumerate(known, 1)}, new)
-        decisions = yield from _decide(runtime, usage, index, labels)
+    attempts_left = _ATTEMPTS
+    while True:
+        labels = Labelled({f"k{n}": fact for n, fact in enumerate(known, 1)}, new)
+        with index.lock:
+            all_repeat = all(map(batch.staying(index).duplicate_of, new.values()))
+        is_plain = all_repeat or len(known) + len(new) == 1
+        decisions = {} if is_plain else (yield from _decide(runtime, usage, labels))
         if decisions is None:
-            return failure
-        with runtime.store.writing(state["scope"]):
+            return None
+        attempts_left -= 1
+        with runtime.store.writing(batch.window.group):
             shown = {fact.id for fact in known}
-            index, known = _related(runtime, state, facts)
+            index, known = _related(runtime, batch, new)
             if not attempts_left or shown.issuperset(fact.id for fact in known):
-                written = _commit(runtime, state, index, labels, decisions)
-                break
-    return {"done": done + 1, "written": written, "facts": None}
+                return _commit(runtime, batch, labels, decisions)
 
 
-def _related(runtime: Runtime, state: State, facts: list[Stored]) -> tuple[Index, list[Item]]:
+def _related(runtime: Runtime, batch: _Batch, new: dict[str, Item]) -> tuple[Index, list[Item]]:
     """Return an index, and the current facts of the same user and agent nearest the new ones."""
-    if not facts:
+    if not new:
         return Index(), []
-    store, group = runtime.store, across_sessions(state["scope"])
+    store, group, room = runtime.store, batch.window.group, _room(runtime)
     scope = Filter.exactly(group)
-    vectors = np.array([vectors[0] for _, vectors in facts if vectors is not None])
+    vectors = np.array([vectors[0] for _, vectors in batch.facts if vectors is not None])
     index = store.cached_index(scope) or store.index_near(vectors, scope, fact=True)
-    count = min(max(_FEWEST_SHOWN, _SHOWN_PER_FACT * len(facts)), _MOST_SHOWN)
-    with viewing(index, scope) as view:
+    count = max(_FEWEST_SHOWN, _SHOWN_PER_FACT * len(new))
+    with index.lock:
+        staying = batch.staying(index)
+        unwanted = staying.timeline(scope, None).hidden | batch.leaving(index)
         # The scope also admits other agents' facts, if it names no agent.
-        among = view.visible & index.is_fact.values
-        among &= np.array([across_sessions(s) == group for s in index.scopes], bool)[
-            index.scope_of.values
-        ]
+        in_group = np.array([across_sessions(one) == group for one in index.scopes], bool)
+        among = index.corpus.alive.values & index.is_fact.values & in_group[index.scope_of.values]
+        among[[index.rows[fact_id] for fact_id in unwanted]] = False
         if not among.any():
             return index, []
-        nearest = [best(signals.cosines(view.corpus, v), among, count).tolist() for v in vectors]
-        rows = dict.fromkeys(row for rank in zip_longest(*nearest) for row in rank)
-        return index, [view.corpus.item(row) for row in islice(rows, count)]
+        nearest = [best(signals.cosines(index.corpus, v), among, count).tolist() for v in vectors]
+        rows = list(dict.fromkeys(row for rank in zip_longest(*nearest) for row in rank))[:count]
+        facts = [index.corpus.item(row) for row in rows]
+    left = room - tokens_of({"known": [], "new": _for_prompt(new, room)})
+    return index, first_within(left, facts, lambda fact: _entry("k999", fact, room))
+
+
+def _room(runtime: Runtime) -> int:
+    return runtime.room_for_data(runtime.prompts.reconcile, Decisions)
 
 
 def _decide(
-    runtime: Runtime, usage: UsageTracker, index: Index, labels: _Labelled
+    runtime: Runtime, usage: UsageTracker, labels: Labelled
 ) -> Steps[dict[str, Decision] | None]:
-    with index.lock:
-        all_repeat = all(map(index.facts.duplicate_of, labels.new.values()))
-    if all_repeat or len(labels.known) + len(labels.new) == 1:
-        return {}
-    data = {"known": _for_prompt(labels.known), "new": _for_prompt(labels.new)}
+    room = _room(runtime)
+    data = {"known": _for_prompt(labels.known, room), "new": _for_prompt(labels.new, room)}
     reply = yield from usage.ask(
         ModelCall("reconcile", runtime.prompts.reconcile, data, Decisions), RETRY
     )
     return None if reply is None else {decision.id: decision for decision in reply.decisions}
 
 
-def _for_prompt(facts: dict[str, Item]) -> list[dict[str, Any]]:
-    return [
-        {"id": label, "speaker": fact.speaker, "text": clip(fact.text, FACT_TOKENS)}
-        | ({"date": fact.happened_at.isoformat()} if fact.happened_at else {})
-        for label, fact in facts.items()
-    ]
+def _for_prompt(facts: dict[str, Item], room: int) -> list[dict[str, Any]]:
+    return [_entry(label, fact, room) for label, fact in facts.items()]
 
 
-def _linked(known: Facts, labels: _Labelled, decisions: dict[str, Decision]) -> list[Item]:
-    """Give each new fact its claim, pin and conflicts. Ids that were not shown are ignored."""
-    batch, facts, new = Facts(), labels.known | labels.new, labels.new
-    for label in new:
-        fact, decision = facts[label], decisions.get(label, Decision(id=label))
-        same = None if decision.same_as in decision.conflicts_with else decision.same_as
-        duplicate = known.duplicate_of(fact) or batch.duplicate_of(fact)
-        claim = (duplicate or facts.get(same or label, fact)).claim
-        facts[label] = replace(fact, claim=claim, pinned=inherits_pin(known, claim))
-        batch.add(facts[label])
-    for arrival, label in enumerate(new, known.last_arrival + 1):
-        fact, named = facts[label], decisions[label].conflicts_with if label in decisions else []
-        claims = {facts[other].claim for other in named if other in facts} - {fact.claim}
-        claims |= _predecessors(replace(fact, arrival=arrival), claims, (known, batch))
-        facts[label] = replace(
-            fact, conflicts=tuple(sorted(claims - {fact.claim})), arrival=arrival
-        )
-        batch.add(facts[label])
-    return [facts[label] for label in new]
-
-
-def _predecessors(fact: Item, claims: set[str], indexes: tuple[Facts, ...]) -> set[str]:
-    """Return, of the claims that `claims` superseded, those nearest in time to `fact`.
-
-    A model is shown only current facts. These further conflicts put a late arrival in its place
-    in the chain, and keep the chain whole when a fact in the middle is forgotten.
-    """
-
-    def times(claim: str) -> list[tuple[Any, ...]]:
-        return [
-            chronological_key(mention)
-            for facts in indexes
-            for mention in facts.find("claim", claim).values()
-        ]
-
-    found: dict[str, tuple[Any, ...]] = {}
-    waiting = list(claims)
-    while waiting:
-        latest = max(times(claim := waiting.pop()), default=None)
-        for rival in {rival for facts in indexes for rival in facts.rivals(claim)} - found.keys():
-            if earlier := [time for time in times(rival) if latest and time < latest]:
-                found[rival] = max(earlier)
-                waiting.append(rival)
-    chain = sorted(found, key=found.__getitem__)
-    place = sum(time < chronological_key(fact) for time in found.values())
-    return set(chain[max(place - _INHERITED, 0) : place + 1])
+def _entry(label: str, fact: Item, room: int) -> dict[str, Any]:
+    entry = {
+        "id": label,
+        "speaker": fact.speaker,
+        "text": clip(fact.text, int(_ONE_FACT_SHARE * room)),
+        "said_on": fact.said_at.date().isoformat(),
+    }
+    first, last = fact.happened_at, fact.happened_until
+    if first is None:
+        return entry
+    end = " onwards" if last is None else f" to {last}" * (last != first)
+    return entry | {"date": f"{first}{end}"}
 
 
 def _commit(
-    runtime: Runtime,
-    state: State,
-    index: Index,
-    labels: _Labelled,
-    decisions: dict[str, Decision],
+    runtime: Runtime, batch: _Batch, labels: Labelled, decisions: dict[str, Decision]
 ) -> list[str]:
-    store, window = runtime.store, state["windows"][state["done"]]
-    unchanged = _unchanged(runtime, window)
-    unread = {item.id for item in unchanged.values() if not item.extracted}
-    vectors = {fact.id: vectors for fact, vectors in state["facts"] or ()}
+    store, again = runtime.store, batch.window.again
+    unchanged = _unchanged(runtime, batch.reading.shown)
+    changed = {item.id for item in batch.reading.shown} - unchanged.keys()
+    vectors = {fact.id: vectors for fact, vectors in batch.facts}
+    index = (
+        store.index(Filter.exactly(batch.window.group), fact=True) if vectors or again else Index()
+    )
     with index.lock:
-        facts = _linked(index.facts, labels, decisions)
-        facts = [f for f in facts if f.id not in index.records and unread.issuperset(f.sources)]
-        facts = [fact for fact in facts if unchanged.keys() >= set(fact.context)]
+        open_to_reading = {
+            item.id
+            for item in unchanged.values()
+            if not item.extracted or (again and can_rebuild(index, item))
+        }
+        read, outgoing = batch.finishes & open_to_reading, batch.outgoing(index)
+        facts = [
+            replace(fact, pinned=True) if fact.id in outgoing and outgoing[fact.id].pinned else fact
+            for fact in linked(batch.staying(index), labels, decisions, index.facts.last_arrival)
+            if (fact.id in outgoing or fact.id not in index.records)
+            and open_to_reading.issuperset(fact.sources)
+            and changed.isdisjoint(fact.context)
+        ]
+        dropped = [
+            fact
+            for fact in outgoing.values()
+            if fact.sources[-1] in read and fact.id not in vectors and not fact.pinned
+        ]
         derived = DerivedRecords(index)
         derived.add_summaries_of(f for f in facts if f.conflicts or index.facts.rivals(f.claim))
-    incomplete = {piece.item.id for number in state["failed"] for piece in state["windows"][number]}
-    read = {piece.item.id for piece in window if piece.is_last} & unread - incomplete
+        derived.add_summaries_of(outgoing.values())
+    marked = store.revised({i: {"extracted": True} for i in read if not unchanged[i].extracted})
     put = [Stored(fact, vectors[fact.id]) for fact in facts]
-    store.commit(
-        put + store.revised({i: {"extracted": True} for i in read}) + derived.put, derived.delete
-    )
+    store.commit(put + marked + derived.put, derived.delete + list(dropped))
     return [fact.id for fact in facts]
 
 
-def _unchanged(runtime: Runtime, window: list[Piece]) -> dict[str, Item]:
+def _unchanged(runtime: Runtime, shown: list[Item]) -> dict[str, Item]:
     """Return, as they are now, the items shown that nobody has edited or forgotten meanwhile."""
-    shown = {item.id: item.text for piece in window for item in (piece.item, piece.before) if item}
+    texts = {item.id: item.text for item in shown}
     return {
         item.id: item
-        for item, _ in runtime.store.get(shown, Filter())
-        if isinstance(item, Item) and item.text == shown[item.id]
+        for item, _ in runtime.store.get(texts, Filter())
+        if isinstance(item, Item) and item.text == texts[item.id]
     }

@@ -1,4 +1,4 @@
-"""The last node: describing what was stored."""
+"""The last nodes: describing what was stored."""
 
 from collections.abc import Callable
 
@@ -15,8 +15,6 @@ def build_result(
 ) -> Update:
     """Return the call's first resource, the items that it wrote, and their categories."""
     scope = Filter.exactly(state["scope"])
-    unread = len(state.get("windows", ())) - state.get("done", 0)
-    warnings = [f"The model kept failing, so {unread} more windows were not read."] * bool(unread)
     with viewing(runtime.store.index(scope, state["resource_ids"]), scope) as view:
         # A repeated fact is reported as the fact that it reinforced.
         stands_for = view.timeline.stands_for
@@ -29,4 +27,22 @@ def build_result(
             items=items,
             categories=[view.category(name) for name in names],
         )
-    return publish(result) | {"warnings": warnings}
+    return publish(result) | {"warnings": _given_up(state)}
+
+
+def count_consolidated(runtime: Runtime, state: State) -> Update:
+    """Return how many messages and passages were read and left, and how many facts written."""
+    windows = state["windows"]
+    left = [*(windows[number] for number in state["failed"]), *windows[state["done"] :]]
+    planned, unread = ({p.item.id for w in some for p in w.pieces} for some in (windows, left))
+    return {
+        "read": len(planned - unread),
+        "unread": len(unread),
+        "facts": len(state["new_facts"]),
+        "warnings": _given_up(state),
+    }
+
+
+def _given_up(state: State) -> list[str]:
+    unread = len(state.get("windows", ())) - state.get("done", 0)
+    return [f"The model kept failing, so {unread} more windows were not read."] * bool(unread)

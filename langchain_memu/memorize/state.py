@@ -1,4 +1,4 @@
-"""What flows through the memorize graph."""
+"""What flows through the memorize and consolidate graphs."""
 
 import operator
 from dataclasses import dataclass
@@ -8,25 +8,25 @@ from pydantic import with_config
 from typing_extensions import TypedDict
 
 from langchain_memu.domain.records import Item
-from langchain_memu.domain.requests import MemorizeRequest
-from langchain_memu.domain.scope import Scope
-from langchain_memu.domain.text import clip
+from langchain_memu.domain.requests import ConsolidateRequest, MemorizeRequest
+from langchain_memu.domain.scope import Scope, across_sessions
 from langchain_memu.store import Stored
-
-FACT_TOKENS = 1000
-"""How much of a fact a model is shown. A remembered or corrected one can be any length."""
-
-_CONTEXT_TOKENS = 300
 
 
 class Input(TypedDict):
-    """A scope with either a `request`, or the ids of stored items to read for facts again."""
+    """A scope with either a `request`, or the ids of edited items to read for facts at once."""
 
     scope: Scope
     request: MemorizeRequest
     resource_ids: list[str]
     item_ids: list[str]
     """The item of every message in the call, whether it is new or was there already."""
+
+
+class ConsolidateInput(TypedDict):
+    """What to read."""
+
+    consolidation: ConsolidateRequest
 
 
 @with_config(extra="allow")
@@ -39,30 +39,74 @@ class Memorized(TypedDict):
     warnings: Annotated[list[str], operator.add]
 
 
+@with_config(extra="allow")
+class Consolidated(TypedDict):
+    """How many messages and passages were read, and left unread, and how many facts written."""
+
+    read: int
+    unread: int
+    facts: int
+    warnings: Annotated[list[str], operator.add]
+
+
 @dataclass(frozen=True)
-class Piece:
-    """A message or passage, or as much of a long one as a window holds."""
+class Excerpt:
+    """As much of an item as a model is shown."""
 
     item: Item
     text: str
+
+
+@dataclass(frozen=True)
+class Piece(Excerpt):
+    """A message or passage to read, or as much of a long one as a window holds."""
+
     is_last: bool
-    before: Item | None
-    """The message that it replies to, if that is not read for facts itself."""
+    before: Excerpt | None
+    """The end of the assistant's message that it replies to."""
 
     @property
     def before_text(self) -> str:
-        """The end of that message, which is where its question is."""
-        return clip(self.before.text[::-1], _CONTEXT_TOKENS)[::-1] if self.before else ""
+        """The text of `before`, if there is one."""
+        return self.before.text if self.before else ""
 
 
-class State(Input, Memorized):
+@dataclass(frozen=True)
+class Window:
+    """What one prompt reads. It may span conversations, but never users or agents."""
+
+    pieces: list[Piece]
+    again: bool = False
+    """Whether the facts that its messages already have are to be replaced."""
+
+    @property
+    def group(self) -> Scope:
+        """The scope within which its facts are reconciled and summarised."""
+        return across_sessions(self.pieces[0].item.scope)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the model found in a window."""
+
+    facts: list[Stored]
+    shown: list[Item]
+    """Every item in the prompt, as it was then."""
+    is_whole: bool
+    """`False` if part of the reply could not be used, so that the window is to be read again."""
+
+
+class State(Input, ConsolidateInput, Memorized, Consolidated):
     """The input, the output so far, and what the nodes tell each other."""
 
     written: Annotated[list[str], operator.add]
-    windows: list[list[Piece]]
+    windows: list[Window]
+    progress: Any
+    """A progress bar over the windows."""
     done: int
     """How many of the windows have been dealt with."""
-    facts: list[Stored] | None
-    """The facts of the current window, or `None` if the model failed on it."""
+    reading: Reading | None
+    """Of the current window, or `None` if the model failed on it."""
     failed: list[int]
     """The numbers of the windows that a repeat of the call has to read again."""
+    new_facts: Annotated[list[str], operator.add]

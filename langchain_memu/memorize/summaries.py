@@ -1,4 +1,4 @@
-"""Having the model bring category summaries and captions up to date, in one call a resource."""
+"""Having the model bring category summaries and captions up to date, every so many facts."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -6,18 +6,22 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from langchain_memu.domain.records import Item, Record, Resource, Summary, Written
-from langchain_memu.domain.scope import Filter, across_sessions
-from langchain_memu.domain.text import clip, count_tokens
-from langchain_memu.forget.derived import summaries_touched
+from langchain_memu.domain.scope import Filter, Scope, across_sessions
+from langchain_memu.domain.text import clip
 from langchain_memu.graphs import Steps, Update, UsageTracker
-from langchain_memu.memorize.state import FACT_TOKENS, State
+from langchain_memu.memorize.state import State
+from langchain_memu.models.budget import first_within, tokens_of
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import CAPTION_TOKENS, SUMMARY_TOKENS, Stored, View, viewing
+from langchain_memu.store import CAPTION_TOKENS, SUMMARY_TOKENS, Stored, View, summary_id, viewing
 
-_PROMPT_TOKENS = 6000
-_DATE_TOKENS = 5
+# A new memory is summarised at these numbers of facts, and from then on at each multiple of _EVERY.
+_FIRST_WRITINGS = (1, 2, 3, 8)
+_EVERY = 16
+_MESSAGES_IN_A_TURN = 6
+# Shares of a prompt's room.
+_ONE_JOB_SHARE, _ONE_FACT_SHARE = 0.5, 0.1
 _FALLBACK = "Quotes stand in for them; repeat the call to have them written."
 
 
@@ -46,13 +50,7 @@ class _Job:
     so_far: Written | None
     facts: list[Item]
     fact_count: int
-
-    def shown(self) -> dict[str, Any]:
-        facts = [
-            f"{clip(fact.text, FACT_TOKENS)} ({fact.happened_at or fact.said_at.date()})"
-            for fact in self.facts
-        ]
-        return {"summary_so_far": self.so_far.text if self.so_far else "", "facts": facts}
+    shown: dict[str, Any]
 
     def record(self, reply: Summaries) -> Record | None:
         """Return what to store, or `None` if the model left this text out."""
@@ -88,55 +86,94 @@ class _Job:
 
 
 def update_summaries(runtime: Runtime, state: State) -> Steps[Update]:
-    """Rewrite the summaries and captions that do not yet cover the call's facts."""
-    usage, store = UsageTracker(), runtime.store
-    scope, new = Filter.exactly(across_sessions(state["scope"])), set(state["written"])
-    read = [*state["item_ids"], *(piece.item.id for w in state["windows"] for piece in w)]
-    by_resource: dict[str, list[Item]] = {}
-    with viewing(store.index(scope, fact=True), scope) as view:
-        for item_id in dict.fromkeys(read):
-            for fact in view.index.facts.find("source", item_id).values():
-                by_resource.setdefault(fact.resource_id, []).append(fact)
-    for resource_id, facts in by_resource.items():
-        with viewing(store.index(scope, fact=True), scope) as view:
-            wanted = {**summaries_touched(view.index, facts), resource_id: None}
-            budget = _PROMPT_TOKENS // len(wanted)
-            jobs = [job for key in wanted if (job := _job(view, key, wanted[key], new, budget))]
-        if (reply := (yield from _ask(runtime, usage, jobs))) is None:
-            break
-        done = [(job, record) for job in jobs if (record := job.record(reply))]
-        if len(done) < len(jobs):
-            usage.warnings.append(f"The model left out some summaries. {_FALLBACK}")
-        with store.writing(state["scope"]):
-            with viewing(store.index(scope, fact=True), scope) as view:
-                put = [Stored(record) for job, record in done if job.is_still_valid(view)]
-            store.commit(put)
+    """Rewrite the summaries and the call's captions: after a turn, only every so many facts.
+
+    Until then reads quote the facts that a summary lacks. A document, an import, an edit and the
+    repeat of a call that failed do not wait.
+    """
+    usage, group = UsageTracker(), across_sessions(state["scope"])
+    new, is_turn = len(state["new_facts"]), _is_turn(state)
+    if is_turn and not new:
+        return {}
+    index = runtime.store.index(Filter.exactly(group), fact=True)
+    with index.lock:
+        total = len(index.facts.of_group(group))
+        has_facts = any(index.facts.find("source", item_id) for item_id in state["item_ids"])
+    counts = range(total - new + 1, total + 1)
+    is_due = any(count in _FIRST_WRITINGS or count % _EVERY == 0 for count in counts)
+    if is_due or (has_facts and not is_turn):
+        yield from _write(runtime, usage, group, state["resource_ids"])
     return {"warnings": usage.warnings}
 
 
-def _job(view: View, key: str, category: str | None, new: set[str], budget: int) -> _Job | None:
+def _is_turn(state: State) -> bool:
+    if not 0 < len(state["written"]) - len(state["new_facts"]) <= _MESSAGES_IN_A_TURN:
+        return False
+    return all(source.modality == "conversation" for source in state["request"].sources)
+
+
+def update_all_summaries(runtime: Runtime, state: State) -> Steps[Update]:
+    """Rewrite every summary and caption in a consolidated scope that lacks some of its facts."""
+    usage, scope = UsageTracker(), state["consolidation"].scope
+    index = runtime.store.index(scope, fact=True)
+    by_group: dict[tuple[tuple[str, str], ...], dict[str, None]] = {}
+    with index.lock:
+        for fact in index.facts:
+            if scope.admits(fact.scope):
+                group = tuple(across_sessions(fact.scope).items())
+                resources = by_group.setdefault(group, {})
+                resources |= {} if fact.remembered else {fact.resource_id: None}
+    for group, resources in by_group.items():
+        yield from _write(runtime, usage, dict(group), list(resources))
+    return {"warnings": usage.warnings}
+
+
+def _write(
+    runtime: Runtime, usage: UsageTracker, group: Scope, resource_ids: list[str]
+) -> Steps[None]:
+    """Ask for the texts that are behind. A call takes one caption, and the summaries that fit."""
+    store, scope = runtime.store, Filter.exactly(group)
+    room = runtime.room_for_data(runtime.prompts.summarize, Summaries)
+    with viewing(store.index(scope, fact=True), scope) as view:
+        names = sorted({name for f in view.index.facts.of_group(group) for name in f.categories})
+        summaries = [job for n in names if (job := _job(view, summary_id(group, n), n, room))]
+        captions = [job for one in resource_ids if (job := _job(view, one, None, room))]
+    while waiting := captions[:1] + summaries:
+        jobs = first_within(room, waiting, lambda job: [job.category, job.shown]) or waiting[:1]
+        captions, summaries = captions[1:], waiting[len(jobs) :]
+        if (reply := (yield from _ask(runtime, usage, jobs))) is None:
+            return
+        done = [(job, record) for job in jobs if (record := job.record(reply))]
+        if len(done) < len(jobs):
+            usage.warnings.append(f"The model left out some summaries. {_FALLBACK}")
+        with store.writing(group):
+            with viewing(store.index(scope, fact=True), scope) as view:
+                put = [Stored(record) for job, record in done if job.is_still_valid(view)]
+            store.commit(put)
+
+
+def _job(view: View, key: str, category: str | None, room: int) -> _Job | None:
     """Plan one text, unless it is up to date."""
-    stored = view.index.records.get(key)
-    every = view.index.facts.find("resource" if category is None else "summary", key)
+    stored, by = view.index.records.get(key), "resource" if category is None else "summary"
+    count = len(view.index.facts.find(by, key))
     so_far = stored.written if isinstance(stored, Summary) else None
     so_far = stored.caption if isinstance(stored, Resource) else so_far
-    if so_far and so_far.fact_count == len(every):
+    if so_far and so_far.fact_count == count:
         return None
-    added = every.keys() & new
-    if so_far and so_far.fact_count + len(added) != len(every):
-        so_far = None  # It missed an earlier update.
-    facts: list[Item] = []
-    for fact in reversed(every.values()):
-        if (so_far and fact.id not in added) or budget < 0:
-            break
-        if view.visible[view.index.rows[fact.id]]:
-            budget -= min(count_tokens(fact.text), FACT_TOKENS) + _DATE_TOKENS
-            facts.insert(0, fact)
-    return _Job(key, category, stored, so_far, facts, len(every)) if facts or so_far else None
+
+    def line(fact: Item) -> str:
+        day = fact.happened_at or fact.said_at.date()
+        return f"{clip(fact.text, int(_ONE_FACT_SHARE * room))} ({day})"
+
+    old = clip(so_far.text, room // 4) if so_far else ""
+    latest_first = reversed(view.facts_since(so_far, by, key))
+    facts = first_within(int(_ONE_JOB_SHARE * room) - tokens_of(old), latest_first, line)[::-1]
+    shown = {"summary_so_far": old, "facts": [line(fact) for fact in facts]}
+    return _Job(key, category, stored, so_far, facts, count, shown) if facts or so_far else None
 
 
 def _ask(runtime: Runtime, usage: UsageTracker, jobs: list[_Job]) -> Steps[Summaries | None]:
-    shown = {job.category: job.shown() for job in jobs if job.facts}
+    shown = {job.category: job.shown for job in jobs if job.facts}
     if not shown:
         return Summaries(categories=[])
     data: dict[str, Any] = {"conversation": shown.pop(None)} if None in shown else {}

@@ -1,9 +1,10 @@
 """Correcting the text of an item, and pinning it."""
 
 from dataclasses import replace
+from datetime import datetime
 
 from langchain_memu.domain.errors import InputError
-from langchain_memu.domain.records import Item
+from langchain_memu.domain.records import Edit, Item
 from langchain_memu.domain.requests import UpdateRequest
 from langchain_memu.domain.results import ItemResult
 from langchain_memu.domain.scope import Filter
@@ -27,7 +28,9 @@ def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemRes
             pins = {} if pinned is None else pin_changes(view.index, scope, item, pinned=pinned)
             edited = [] if request.text is None else view.mentions(view.index.rows[item.id])
             derived = DerivedRecords.of_changing(view.index, edited)
-            reworded = _reworded(view, scope, item, request.text) if request.text else []
+            reworded = (
+                _reworded(view, scope, item, request.text, runtime.now()) if request.text else []
+            )
         reworded = [replace(mention, **pins.pop(mention.id, {})) for mention in reworded]
         put = embedded(runtime, reworded) + store.revised(pins)
         store.commit(put + derived.put, derived.delete)
@@ -35,10 +38,19 @@ def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemRes
             return item, replace(view.item(view.index.rows[item.id]), pinned=pinned)
 
 
-def _reworded(view: View, scope: Filter, item: Item, text: str) -> list[Item]:
-    """Return the item's mentions with a new text."""
+def _reworded(view: View, scope: Filter, item: Item, text: str, now: datetime) -> list[Item]:
+    """Return the item's mentions with a new text, and the old one among their edits."""
     mentions = view.mentions(view.index.rows[item.id])
-    changed = [replace(m, text=text, categories={}, extracted=False) for m in mentions]
+    # Not from the old text, which the id would give away after it is forgotten.
+    edit_id = digest("edit", item.id, text, item.edits[-1].id if item.edits else None)
+
+    def edits(mention: Item) -> tuple[Edit, ...]:
+        old = Edit(id=edit_id, text=mention.text, replaced_at=now)
+        return mention.edits if mention.text == text else (*mention.edits, old)
+
+    changed = [
+        replace(m, text=text, edits=edits(m), categories={}, extracted=False) for m in mentions
+    ]
     if item.is_verbatim:
         return changed
     # Mentions outside the scope keep the old text, so these cannot stay the same claim.

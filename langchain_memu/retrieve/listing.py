@@ -1,5 +1,6 @@
 """Complete lists of what a scope holds."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -16,23 +17,25 @@ def list_items(store: Store, scope: Filter) -> list[ItemResult]:
 
 
 def history(store: Store, scope: Filter, item_id: str) -> list[ItemResult]:
-    """Return the versions of a fact, oldest first. Any other item is its own history."""
+    """Return the versions of an item, oldest first, each after the texts that edits replaced."""
     with viewing(store.index(scope), scope) as view:
-        item = view.index.item(item_id)
-        if item is None or not scope.admits(item.scope):
+        named = (view.index.item(item_id), *view.index.with_edits([item_id]))
+        item = next((one for one in named if one and scope.admits(one.scope)), None)
+        if item is None:
             return []
         claims = {item.claim, *view.index.facts.rivals(item.claim)}
         versions = [v for v in view.timeline.versions.values() if v.mentions[0].claim in claims]
         versions.sort(key=lambda version: chronological_key(version.mentions[0]))
-        return [
-            replace(
-                view.item(view.index.rows[v.mentions[0].id]),
-                superseded_at=chronological_key(v.successor)[0].isoformat()
-                if v.successor
-                else None,
-            )
-            for v in versions or [Version([item], None)]
-        ]
+        return [one for v in versions or [Version([item], None)] for one in _texts_of(view, v)]
+
+
+def _texts_of(view: View, version: Version) -> Iterator[ItemResult]:
+    item = view.item(view.index.rows[version.mentions[0].id])
+    for edit in version.mentions[0].edits:
+        day = edit.replaced_at.date().isoformat()
+        yield replace(item, id=edit.id, summary=edit.text, outdated=True, superseded_at=day)
+    until = chronological_key(version.successor)[0].date() if version.successor else None
+    yield replace(item, superseded_at=until.isoformat() if until else None)
 
 
 def list_categories(store: Store, scope: Filter) -> list[CategoryResult]:

@@ -1,13 +1,13 @@
 """Ranking by the chat model, on a prompt whose size does not depend on the store's."""
 
-import json
 from dataclasses import replace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, Field
 
-from langchain_memu.domain.text import clip, count_tokens
+from langchain_memu.domain.text import clip
 from langchain_memu.graphs import Steps, UsageTracker
+from langchain_memu.models.budget import first_within, room_for_data, tokens_of
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.retrieve.block import plain_line
@@ -52,13 +52,12 @@ def rank_with_model(
     top_k: int,
 ) -> Steps[list[R] | None]:
     """Return the candidates that the model chose, or `None` if its reply cannot be used."""
-    shown = _numbered_within(run.config.llm_budget_tokens, [plain_line(c) for c in candidates])
-    data = {
-        "query": clip(run.search.query, _QUERY_TOKENS),
-        "layer": layer,
-        "top_k": top_k,
-        "candidates": shown,
-    }
+    room = room_for_data(run.config.llm_budget_tokens, runtime.prompts.rank, Ranking)
+    query = clip(run.search.query, min(_QUERY_TOKENS, room // 5))
+    data = {"query": query, "layer": layer, "top_k": top_k, "candidates": []}
+    data["candidates"] = shown = _numbered_within(
+        room - tokens_of(data), [plain_line(candidate) for candidate in candidates]
+    )
     call = ModelCall("rank", runtime.prompts.rank, data, Ranking)
     if (ranking := (yield from usage.ask(call, _FALLBACK))) is None:
         return None
@@ -76,13 +75,8 @@ def rank_with_model(
 def _numbered_within(budget: int, lines: list[str]) -> list[dict[str, str]]:
     """Number the lines, and keep them all if they fit, else as many shortened ones as do."""
     for longest in (budget, budget // _FEWEST_CANDIDATES):
-        shown, left = [], budget
-        for number, line in enumerate(lines, 1):
-            entry = {"id": str(number), "text": clip(line, longest)}
-            left -= count_tokens(json.dumps(entry, ensure_ascii=False)) + 1
-            if left < 0:
-                break
-            shown.append(entry)
+        numbered = ({"id": str(n), "text": clip(line, longest)} for n, line in enumerate(lines, 1))
+        shown = first_within(budget, numbered, lambda entry: entry)
         if len(shown) == len(lines):
             break
     return shown

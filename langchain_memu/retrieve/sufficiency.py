@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from langchain_memu.domain.text import clip
+from langchain_memu.domain.text import clip, count_tokens
 from langchain_memu.graphs import Steps, UsageTracker
+from langchain_memu.models.budget import room_for_data, tokens_of
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.retrieve.block import format_block
 from langchain_memu.retrieve.state import Outcome, Retrieval
@@ -47,19 +48,25 @@ def item_sufficiency(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> S
 
 
 def _judge(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Sufficiency | None]:
-    if runtime.judge is None and runtime.chat is None:
+    asks_model = runtime.chat is not None and run.request.options.model_judges
+    if runtime.judge is None and not asks_model:
         return None
     found = run.merge_rounds()
     if runtime.judge and (own := runtime.judge.call(found.rewritten_query, found)) is not None:
         follow_up = clip(own, _FOLLOW_UP_TOKENS) if isinstance(own, str) else None
         return Sufficiency(sufficient=own is True, next_step_query=follow_up)
-    if runtime.chat is None:
+    if not asks_model:
         return None
+    room = room_for_data(run.config.llm_budget_tokens, runtime.prompts.sufficiency, Sufficiency)
+    tokens = min(_QUERY_TOKENS, room // (3 * (len(run.rounds) + 1)))
     data = {
-        "query": clip(found.rewritten_query, _QUERY_TOKENS),
-        "searches_made": [clip(one.search.query, _QUERY_TOKENS) for one in run.rounds],
-        "context": format_block(found, run.config.llm_budget_tokens),
+        "query": clip(found.rewritten_query, tokens),
+        "searches_made": [clip(one.search.query, tokens) for one in run.rounds],
     }
+    left = room - tokens_of(data | {"context": ""})
+    block = format_block(found, max(left, 0))
+    escapes = tokens_of(block) - count_tokens(block)
+    data["context"] = block if tokens_of(block) <= left else format_block(found, left - escapes)
     call = ModelCall("sufficiency", runtime.prompts.sufficiency, data, Sufficiency)
     return (yield from usage.ask(call, "Retrieval went on without its judgement."))
 

@@ -154,6 +154,8 @@ def test_a_corrected_fact_keeps_its_pin_and_its_old_text_is_a_new_fact(make):
     service = make()
     fact = service.remember_sync("I keep bees", user=ANA, pinned=True)
     assert "pinned" not in service.update_item(fact["id"], ANA, summary="I keep goats")
+    earlier, _ = service.history(fact["id"], ANA)
+    service.forget_sync(ANA, [earlier["id"]])
     assert "bees" not in everything(service, ANA)
     service.remember_sync("I keep bees", user=ANA)
     assert sorted(texts(service.list_items(ANA))) == ["I keep bees", "I keep goats"]

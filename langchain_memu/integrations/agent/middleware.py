@@ -96,7 +96,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
     ) -> None:
         if not isinstance(save, bool) and save != "background":
             raise ConfigError(f'save must be True, False or "background", not {save!r:.40}.')
-        self._memory = TurnMemory(service, where, max_tokens, options, profile)
+        self._memory = TurnMemory(service, where, max_tokens, options, profile, spares_calls=True)
         self._save = save
         self._queue = SaveQueue(check_count("max_pending", max_pending, least=1))
         self._memory.engine.runtime.pending.add(self._queue)

@@ -8,9 +8,9 @@ effects.
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import datetime, time
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter, Scope, across_sessions
@@ -20,14 +20,16 @@ from langchain_memu.ranking.terms import normalise
 _CACHED_TIMELINES = 8
 
 
-def chronological_key(fact: Item) -> tuple[date, datetime, int, str]:
-    """Order facts by when they happened, and then by when they were said.
+def chronological_key(fact: Item) -> tuple[datetime, datetime, int, str]:
+    """Order facts by the last moment that they speak for. Of two in conflict, the later holds.
 
-    "This year" may mean any day up to the one it was said on, so a period counts from its end.
-    A plan counts from when it was said, or moving it to an earlier day could not supersede it.
+    That is when a fact was said, unless it tells of a time that was over by then. A start has no
+    last day and a plan's lies ahead, so both count from when they were said.
     """
-    said_on = fact.said_at.date()
-    return min(fact.happened_until or said_on, said_on), fact.said_at, fact.arrival, fact.id
+    moment, last_day = fact.said_at, fact.happened_until
+    if last_day and last_day < moment.date():
+        moment = datetime.combine(last_day, time.max, moment.tzinfo)
+    return moment, fact.said_at, fact.arrival, fact.id
 
 
 def summary_id(scope: Scope, category: str) -> str:
@@ -76,13 +78,26 @@ class Facts:
 
     def __init__(self) -> None:
         self.last_arrival = 0
+        self._by_id: dict[str, Item] = {}
         self._by_key: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
         self._rivals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._linked: set[str] = set()
         self._timelines: dict[tuple[Filter, datetime | None], Timeline] = {}
 
+    def __iter__(self) -> Iterator[Item]:
+        return iter(self._by_id.values())
+
+    def without(self, ids: Collection[str]) -> "Facts":
+        """Return a copy that lacks some facts."""
+        rest = Facts()
+        for fact in self:
+            if fact.id not in ids:
+                rest.add(fact)
+        return rest
+
     def add(self, fact: Item) -> None:
         """Add a fact."""
+        self._by_id[fact.id] = fact
         for key in _keys(fact):
             self._by_key[key][fact.id] = fact
         self.last_arrival = max(self.last_arrival, fact.arrival)
@@ -90,6 +105,7 @@ class Facts:
 
     def remove(self, fact: Item) -> None:
         """Remove a fact."""
+        del self._by_id[fact.id]
         for key in _keys(fact):
             del self._by_key[key][fact.id]
         self._link(fact, -1)
@@ -97,6 +113,10 @@ class Facts:
     def find(self, by: str, value: str) -> dict[str, Item]:
         """Return by id the facts of one "claim", "source", "context", "resource" or "summary"."""
         return self._by_key.get((by, value), {})
+
+    def of_group(self, scope: Scope) -> Collection[Item]:
+        """Return the facts that are reconciled and summarised with those of a scope."""
+        return self.find("group", digest(across_sessions(scope))).values()
 
     def duplicates_of(self, fact: Item) -> Iterable[Item]:
         """Return the facts with the same words and date, in the same scope but for the session."""
@@ -163,6 +183,7 @@ def _keys(fact: Item) -> set[tuple[str, str]]:
         ("claim", fact.claim),
         ("wording", _wording_key(fact)),
         ("resource", fact.resource_id),
+        ("group", digest(across_sessions(fact.scope))),
         *(("source", source) for source in fact.sources),
         *(("context", source) for source in fact.context),
         *(("summary", summary_id(fact.scope, name)) for name in fact.categories),

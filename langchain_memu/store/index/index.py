@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -60,6 +60,10 @@ class Index:
         self.is_fact = Column("?")
         self.was_read = Column("?")
         """Whether a chat model has read the row's message for facts."""
+        self.unread: dict[str, Item] = {}
+        """The messages and passages that a model has yet to read, but for the assistant's."""
+        self.edited: dict[str, Item] = {}
+        """The items that have earlier texts."""
         self.facts = Facts()
         self.statements = Statements(self.corpus, self.rows.get)
         self.pairs = Pairs()
@@ -86,6 +90,10 @@ class Index:
     def item(self, item_id: str) -> Item | None:
         """Return the item with an id, in any scope."""
         return self.corpus.item(self.rows[item_id]) if item_id in self.rows else None
+
+    def with_edits(self, edit_ids: Collection[str]) -> list[Item]:
+        """Return the items, in any scope, that have an earlier text with one of these ids."""
+        return [i for i in self.edited.values() if any(edit.id in edit_ids for edit in i.edits)]
 
     def tail(self, resource_id: str, count: int, forgotten: dict[str, Mark]) -> list[Mark]:
         """Return the last `count` messages of a resource, counting its `forgotten` ones."""
@@ -125,11 +133,19 @@ class Index:
             elif record.kind in self._lookups:
                 self._lookups[record.kind].add(record, vectors)
         self.records[record.id] = record
+        if isinstance(record, Item):
+            self.unread.pop(record.id, None)
+            if record.is_verbatim and not record.extracted and record.role != "assistant":
+                self.unread[record.id] = record
+            if record.edits:
+                self.edited[record.id] = record
 
     def _remove(self, record_id: str) -> None:
         record = self.records.pop(record_id, None)
         if isinstance(record, Item):
             self.corpus.remove(self.rows.pop(record_id))
+            self.unread.pop(record_id, None)
+            self.edited.pop(record_id, None)
             if not record.is_verbatim:
                 self.facts.remove(record)
         elif record and record.kind in self._lookups:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from langchain_memu.domain.records import Item, Resource, Written
+from langchain_memu.domain.records import Item, Resource, Summary, Written
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, count_tokens, digest
@@ -151,15 +151,34 @@ class View:
 
     def category(self, name: str, *, quoting: bool = True) -> CategoryResult:
         """Describe a category, by a model's summaries from inside the scope, or else by quoting."""
-        written = [
-            summary.written
+        stored = [
+            summary
             for summary in self.index.summaries.values()
-            if summary.name == name and self._scope.admits(summary.scope)
+            if summary.name == name
+            and self._scope.admits(summary.scope)
+            and self._is_known(summary.written)
         ]
-        texts = [w.text for w in sorted(written, key=lambda w: w.said_at) if self._is_known(w)]
-        summary = clip("\n".join(reversed(texts)), 2 * SUMMARY_TOKENS)
+        stored.sort(key=lambda summary: summary.written.said_at)
+        summary = clip("\n".join(map(self._up_to_date, reversed(stored))), 2 * SUMMARY_TOKENS)
         summary = summary or (self._quotes(name) if quoting else "")
         return CategoryResult(id=digest("category", name), name=name, summary=summary)
+
+    def facts_since(self, written: Written | None, by: str, key: str) -> list[Item]:
+        """Return the visible facts of a "summary" or "resource" that came after its text.
+
+        A text is deleted with any of its facts, so those that it covers are the first to arrive.
+        """
+        facts, covered = self.index.facts.find(by, key), written.fact_count if written else 0
+        if len(facts) <= covered:
+            return []
+        later = sorted(facts.values(), key=lambda fact: (fact.arrival, fact.id))[covered:]
+        return [fact for fact in later if self.visible[self.index.rows[fact.id]]]
+
+    def _up_to_date(self, summary: Summary) -> str:
+        """Follow a model's summary with the facts that it does not cover yet, latest first."""
+        rows = self.rows_of(f.id for f in self.facts_since(summary.written, "summary", summary.id))
+        quotes = (self._quote(row, _SUMMARY_ITEM_TOKENS) for row in reversed(rows))
+        return "\n".join([summary.written.text, *islice(quotes, _SUMMARY_CANDIDATES)])
 
     def _is_known(self, written: Written) -> bool:
         return self._as_of is None or written.said_at <= self._as_of
