@@ -64,7 +64,9 @@ def reranker_hook(reranker: BaseDocumentCompressor) -> ItemRanker:
             # Not chained: a server's reply may quote the key.
             problem = describe(error, reranker)
             if is_refusal(error):
-                raise ModelError(f"The reranker refused its credentials ({problem}).") from None
+                raise ModelError(
+                    f"The reranker refused its credentials ({problem}). Check the API key."
+                ) from None
             raise RerankerError(problem) from None
         # Compressors build new documents, and keep some of the metadata, the id and the text.
         ids = {key: d.id for d in documents for key in (d.id, d.page_content)}

@@ -59,7 +59,7 @@ class UserConfig(Settings):
 
 
 class Profile(Settings):
-    """An OpenAI-compatible endpoint."""
+    """How to reach a model: on an OpenAI-compatible endpoint, or named as `provider:model`."""
 
     api_key: SecretStr | None = None
     base_url: str | None = Field(default=None, repr=False)

@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from langchain_memu.domain.errors import ModelError
 from langchain_memu.domain.text import count_tokens, digest
-from langchain_memu.models.failures import describe, is_refusal
+from langchain_memu.models.failures import describe, is_content_refusal, is_refusal
+from langchain_memu.models.finish_reasons import CONTENT_REFUSED, CUT_OFF, why_unfinished
 from langchain_memu.models.parsing import parse_reply
 
 Reply = TypeVar("Reply", bound=BaseModel)
@@ -27,6 +28,7 @@ _FRAME = (
     "else:\n{schema}"
 )
 _REPLY_SETTINGS = ("openai_api_base", "base_url", "max_tokens", "temperature", "reasoning_effort")
+_OTHER_CAPS = ("num_predict", "max_output_tokens")
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class Chat:
         names = (getattr(self.model, key, None) for key in ("model_name", "model", "model_id"))
         name = next((name for name in names if isinstance(name, str)), type(self.model).__name__)
         settings = [str(getattr(self.model, key, None)) for key in _REPLY_SETTINGS]
+        settings += [str(cap) for key in _OTHER_CAPS if (cap := getattr(self.model, key, None))]
         return f"{name}({digest(settings)[:8]})"
 
     def answer(self, call: ModelCall[Reply], config: RunnableConfig) -> Answer[Reply]:
@@ -106,7 +109,10 @@ class Chat:
                 f"The chat model refused its credentials ({problem}). Check the API key."
             ) from None
         if type(error).__name__ == "LengthFinishReasonError":
-            return Answer(None, "its reply was cut off at max_tokens")
+            usage = getattr(getattr(error, "completion", None), "usage", None)
+            return Answer(None, CUT_OFF, getattr(usage, "total_tokens", 0))
+        if is_content_refusal(error):
+            return Answer(None, f"{CONTENT_REFUSED}, so the call failed ({problem})")
         return Answer(None, f"the call failed ({problem})")
 
 
@@ -116,6 +122,9 @@ def _parse_answer(call: ModelCall[Reply], message: object) -> Answer[Reply]:
     tokens = usage.get("total_tokens") or count_tokens(
         "".join(sent.text for sent in call.messages()) + text
     )
+    # Whole JSON in an unfinished reply may be a draft or an example, so it is not used either.
+    if problem := why_unfinished(message):
+        return Answer(None, problem, tokens)
     reply = parse_reply(text, call.reply_type)
     return Answer(reply, "" if reply else "its reply was not the JSON asked for", tokens)
 

@@ -14,7 +14,12 @@ from tqdm.auto import tqdm
 from langchain_memu.domain.errors import ConfigError, MemuError, ModelError
 from langchain_memu.domain.text import clip, windows
 from langchain_memu.models.calibration import Calibration, LanguageCheck
-from langchain_memu.models.failures import describe
+from langchain_memu.models.failures import (
+    describe,
+    is_content_refusal,
+    is_refusal,
+    may_be_too_large,
+)
 from langchain_memu.models.local import LocalEmbeddings
 
 Vectors = NDArray[np.float32]
@@ -26,9 +31,12 @@ _BATCH = 256
 
 
 class Embedder:
-    """Wraps any LangChain `Embeddings`, or the name or folder of a local model."""
+    """Wraps any LangChain `Embeddings`, or the name or folder of a local model.
 
-    def __init__(self, embeddings: object) -> None:
+    `profile_batch_size` is the `embed_batch_size` of the profile that built it, if one did.
+    """
+
+    def __init__(self, embeddings: object, profile_batch_size: int | None = None) -> None:
         if isinstance(embeddings, str | os.PathLike):
             embeddings = LocalEmbeddings(embeddings)
         if not all(hasattr(embeddings, name) for name in ("embed_documents", "embed_query")):
@@ -41,6 +49,7 @@ class Embedder:
         label = next((label for label in labels if isinstance(label, str | int)), "")
         self.name = f"{type(embeddings).__name__}({label})"
         self._language = LanguageCheck(str(label))
+        self._profile_batch_size = profile_batch_size
         self._size: int | None = None
         self._fixed: dict[tuple[str, ...], Vectors] = {}
 
@@ -95,7 +104,7 @@ class Embedder:
             # Not chained: a server's reply may quote the key.
             raise ModelError(
                 f"The embedder {self.name} failed: {describe(error, self.embeddings)}. "
-                "Check its settings, then repeat the call."
+                f"{self._advice(error, len(texts))}, then repeat the call."
             ) from None
         size = self._size or (vectors.shape[-1] if vectors.ndim else 0)
         if vectors.shape != (len(texts), size) or not size or not np.isfinite(vectors).all():
@@ -106,3 +115,18 @@ class Embedder:
         self._size = size
         lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
         return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)
+
+    def _advice(self, error: Exception, texts: int) -> str:
+        if is_refusal(error):
+            return "It refused its credentials. Check the API key"
+        if is_content_refusal(error):
+            return "Its provider refused the content. Leave that text out"
+        sent = min(texts, self._profile_batch_size or texts)
+        if sent == 1 or not may_be_too_large(error):
+            return "Check its settings"
+        if self._profile_batch_size:
+            return f"If the server takes fewer than {sent} texts a request, lower embed_batch_size"
+        return (
+            "If the server limits the texts in a request, lower the embedder's own batch size "
+            '(often chunk_size), or use an "embedding" profile with embed_batch_size'
+        )

@@ -45,20 +45,30 @@ def chroma_server(path, port=None):
 
 
 class _OpenAIHandler(BaseHTTPRequestHandler):
-    """Chat replies come from `server.script`: text, a status, raw bytes, or None to hang."""
+    """Replies come from `server.script`.
+
+    Each is text, a status, raw bytes, a status with a JSON body, None to hang, or a function from
+    the request to one of those.
+    """
 
     protocol_version = "HTTP/1.1"
 
     def do_POST(self):
         server = self.server
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server.requests.append({"path": self.path, "key": self.headers["Authorization"], **body})
+        keys = (self.headers[name] for name in ("Authorization", "X-Api-Key", "Api-Key"))
+        key = " ".join(filter(None, keys)) or None
+        server.requests.append({"path": self.path, "key": key, **body})
         reply = server.script.pop(0) if len(server.script) > 1 else server.script[0]
+        if callable(reply):
+            reply = reply(server.requests[-1])
         if reply is None:
             server.stopping.wait(10)
             self.close_connection = True
         elif isinstance(reply, int):
-            self._send(reply, {"error": {"message": f"refused {self.headers['Authorization']}"}})
+            self._send(reply, {"error": {"message": f"refused {key}"}})
+        elif isinstance(reply, tuple):
+            self._send(*reply)
         elif isinstance(reply, bytes):
             self._send(200, reply)
         elif self.path.endswith("/embeddings"):
