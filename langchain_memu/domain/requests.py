@@ -1,9 +1,8 @@
 """What the engine is asked. A request is checked when it is made, and never again."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta, tzinfo
+from datetime import datetime, time, tzinfo
 from typing import get_args
 
 from langchain_memu.domain import limits
@@ -16,7 +15,6 @@ from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.domain.times import parse_time
 
 _RECENT_MESSAGES = 7
-_DAY = re.compile(r"\s*\d{4}\D\d\d?\D\d\d?\D?\s*")
 _ID_BYTES = 128
 
 
@@ -29,10 +27,16 @@ class RetrieveOptions:
 
 
 def parse_as_of(given: object, zone: tzinfo) -> datetime:
-    """Read `as_of`, where a date with no time means the end of that day."""
-    moment = parse_time(given, zone, "as_of")
-    is_day = type(given) is date or (isinstance(given, str) and bool(_DAY.fullmatch(given)))
-    return moment + timedelta(days=1, microseconds=-1) if is_day else moment
+    """Read `as_of`, where a date with no time means the end of that day.
+
+    The result is in the zone that the request counts days in: `zone`, unless it names another.
+    """
+    moment = parse_time(given, zone, "as_of", day_at=time.max)
+    local = moment.astimezone(zone)
+    if moment.utcoffset() and moment.utcoffset() != local.utcoffset():
+        return moment
+    # In a named zone, the two passes through an hour that the clocks repeat compare as equal.
+    return datetime.fromisoformat(local.isoformat()) if local.fold else local
 
 
 @dataclass(frozen=True)

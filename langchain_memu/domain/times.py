@@ -6,6 +6,7 @@ refuses "Tues 5 Mar 2024" and Chinese dates.
 
 import re
 import unicodedata
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 
 from langchain_memu.domain.errors import InputError
@@ -38,13 +39,15 @@ _MILLISECONDS_FROM = 1e11
 _SECONDS_FROM = 1e8
 
 
-def parse_time(value: object, zone: tzinfo, what: str) -> datetime:
+def parse_time(value: object, zone: tzinfo, what: str, *, day_at: time = time.min) -> datetime:
     """Read a datetime, a date, ISO or spelled-out text, or epoch seconds or milliseconds.
 
-    An offset is kept. A time without one is taken to be in `zone`.
+    An offset is kept. A time without one is taken to be in `zone`, and a day without a time
+    to be at `day_at`.
     """
     try:
-        moment = _to_datetime(value)
+        given = _read(value)
+        moment = given if isinstance(given, datetime) else datetime.combine(given, day_at)
         if not 1 < moment.year < 9999:
             raise ValueError("year out of range")
     except (ValueError, OverflowError, OSError) as error:
@@ -71,11 +74,9 @@ def _is_epoch(value: object) -> bool:
     return isinstance(value, int | float) and value >= _SECONDS_FROM
 
 
-def _to_datetime(value: object) -> datetime:
-    if isinstance(value, datetime):
-        return value
+def _read(value: object) -> datetime | date:
     if isinstance(value, date):
-        return datetime.combine(value, time())
+        return value
     if _is_epoch(value) and not _RUN_TOGETHER.fullmatch(str(value).strip()):
         number = float(str(value))
         return datetime.fromtimestamp(number / (1000 if number >= _MILLISECONDS_FROM else 1), UTC)
@@ -85,7 +86,10 @@ def _to_datetime(value: object) -> datetime:
     found = next(filter(None, (spelling.fullmatch(text) for spelling in _SPELLINGS)), None)
     if found is None and _RUN_TOGETHER.fullmatch(text):
         raise ValueError("no separators")
-    return datetime.fromisoformat(_as_iso(found) if found else text)
+    iso = _as_iso(found) if found else text
+    with suppress(ValueError):
+        return date.fromisoformat(iso)
+    return datetime.fromisoformat(iso)
 
 
 def _as_iso(found: re.Match[str]) -> str:

@@ -3,12 +3,14 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter
+from datetime import UTC, tzinfo
 
 import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memu.domain.records import Item
-from langchain_memu.ranking.cues import Traits, mentioned_period, split_questions, traits
+from langchain_memu.domain.times import local_day
+from langchain_memu.ranking.cues import Traits, item_dates, split_questions, traits
 from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
 
@@ -62,6 +64,10 @@ class Corpus:
         self.day = Column("p")
         self.mentioned = Column("p", 2)
         """The first and last day that the item speaks of, or zeros."""
+        self.latest = Column("p", 2)
+        """The same for the last to end of the periods that it speaks of."""
+        self.is_anniversary = Column("?")
+        """Whether that is a day that comes round every year."""
         self.traits = Column("f", len(Traits._fields))
         self.speaker = Column("p")
         """The speaker's number in `speakers`, or -1 if they have no name."""
@@ -80,6 +86,7 @@ class Corpus:
         self._conversation_days: dict[tuple[str, int], int] = {}
         self._postings: dict[str, array[int]] = {}
         self._bytes = 0
+        self._zone: tzinfo = UTC
 
     def __len__(self) -> int:
         return len(self._items)
@@ -142,19 +149,36 @@ class Corpus:
             del thread[bisect_left(thread, (item.position, item.id, row))]
             self._join(self.before.values[row], self.after.values[row])
 
+    def count_days_in(self, zone: tzinfo) -> None:
+        """Date the rows that are stamped in UTC by `zone`, now and from now on.
+
+        It is not fixed at the start, because services in different zones can share a store.
+        """
+        if zone != self._zone:
+            self._zone = zone
+            for row, (item, day) in enumerate(zip(self._items, self.day.values, strict=False)):
+                if item and local_day(item.said_at, zone).toordinal() != day:
+                    self._set_dates(item, row)
+
+    def _set_dates(self, item: Item, row: int) -> None:
+        said_on = local_day(item.said_at, self._zone)
+        known = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
+        first, latest, self.is_anniversary.values[row] = item_dates(item.text, said_on, known)
+        self.day.values[row] = said_on.toordinal()
+        for column, period in ((self.mentioned, first), (self.latest, latest)):
+            column.values[row] = [day.toordinal() for day in period] if period else 0
+
     def _add_features(self, item: Item, row: int, vectors: Scores) -> None:
         self.vectors = self.vectors or Column("f", vectors.shape[1])
         self.first_vector.append(len(self.vectors.values))
         self.windows.append(len(vectors))
         for vector in vectors:
             self.vectors.append(vector)
-        said_on = item.said_at.date()
-        key = (item.resource_id, said_on.toordinal())
+        key = (item.resource_id, item.said_at.toordinal())
         self.conversation_day.append(
             self._conversation_days.setdefault(key, len(self._conversation_days))
         )
         self.position.append(item.position)
-        self.day.append(said_on.toordinal())
         self.speaker.append(self._speaker_number(item))
 
         stated, asked = split_questions(item.text)
@@ -165,10 +189,9 @@ class Corpus:
             own = own._replace(about_self=1)
             self.novelty.values[row] = 1
         self.traits.append(own)
-        period = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
-        if own.has_time and period is None:
-            period = mentioned_period(item.text, said_on)
-        self.mentioned.append([day.toordinal() for day in period] if period else 0)
+        for column in (self.day, self.mentioned, self.latest, self.is_anniversary):
+            column.append(0)
+        self._set_dates(item, len(self.day.values) - 1)
 
     def _speaker_number(self, item: Item) -> int:
         if item.name:

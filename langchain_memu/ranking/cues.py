@@ -1,12 +1,19 @@
 """What the wording of a message or a query gives away, in English and Chinese."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import NamedTuple
 
 from langchain_memu.domain.text import CJK, sentences
-from langchain_memu.ranking.dates import Period, periods
+from langchain_memu.ranking.dates import (
+    Period,
+    Tense,
+    date_text,
+    mentions,
+    names_anniversary,
+    tense_of,
+)
 from langchain_memu.ranking.speakers import named_speakers
 from langchain_memu.ranking.terms import normalise, terms
 
@@ -64,12 +71,19 @@ _WANTS_HELP = re.compile(
     r"|你觉得|你说[^的过]|比较好|合适|好[看吃用]?[吗呢]?[?？]?$"
 )
 _PAST = re.compile(r"\b(?:did|was|were|had|said|told|earlier|\w{3,}ed)\b|[了过刚]|[说聊]的")
+_COMING = re.compile(
+    r"(?<!as )(?<!how )(?<!too )\bsoon\b(?! after)|\b(?:upcoming|coming up(?! with)|lies? ahead)\b"
+    r"|\bnear future\b|\b(?:my|our) next\b|\b(?:i|we) have (?:\w+ )?(?:planned|scheduled)\b"
+    r"|即将|快要|快到|快过|接下来|(?:最近|近期|之后).{0,6}(?:生日|要)"
+    r"|有(?:什么|啥|哪些|没有)?(?:安排|计划|打算|日程)(?!了)"
+)
 _WORD = re.compile(rf"[^\W{CJK}]+(?:'\w+)?")
 _CJK_LETTER = re.compile(f"[{CJK}]")
 _SCANNED_CHARS = 2000
 _CHARACTERS_A_WORD = 1.5
 # Fewer words than this, with no question, are search terms.
 _SENTENCE_WORDS = 5
+_AGENDA_WORDS = 2
 
 
 class Traits(NamedTuple):
@@ -100,16 +114,34 @@ def traits(stated: str, asked: str, *, by_assistant: bool) -> Traits:
     return Traits(
         asks=len(asked) / max(len(stated) + len(asked), 1),
         about_self=min(len(_SELF.findall(plain)), 2) / 2,
-        has_time=bool(_TIME.search(plain)),
+        has_time=bool(_TIME.search(plain if plain.isascii() else date_text(text))),
         has_name=bool(_NAME.search(text)),
         has_number=bool(_NUMBER.search(plain)),
         by_assistant=by_assistant,
     )
 
 
-def mentioned_period(text: str, said_on: date) -> Period | None:
-    """Return the first period that an item speaks of, such as its "yesterday"."""
-    return next(iter(periods(text[:_SCANNED_CHARS], said_on)), None)
+class ItemDates(NamedTuple):
+    """The periods that an item speaks of."""
+
+    first: Period | None
+    latest: Period | None
+    """The one that ends last, such as the flight in "Yesterday I booked a flight for May"."""
+    is_anniversary: bool
+    """Whether `latest` is a day that comes round every year."""
+
+
+def item_dates(text: str, said_on: date, known: Period | None) -> ItemDates:
+    """Read an item's dates. A fact's is `known`, and its text may be without it."""
+    text = text[:_SCANNED_CHARS]
+    if known:
+        return ItemDates(known, known, known[0] == known[1] and names_anniversary(text))
+    found = [one for one in mentions(text, said_on) if not one.is_doubtful]
+    if not found:
+        return ItemDates(None, None, False)
+    last = max(found, key=lambda one: one.readings[0][1])
+    latest = last.readings[0]
+    return ItemDates(found[0].readings[0], latest, latest[0] == latest[1] and last.is_anniversary)
 
 
 @dataclass(frozen=True)
@@ -124,6 +156,11 @@ class Query:
     about: list[Period]
     said_in: list[Period]
     """The periods that may be when the answer was said. "What shall I cook today?" has none."""
+    asks_ahead: bool
+    """Whether it asks what lies ahead: "Any birthdays soon?", "What do I have on Friday?"."""
+    is_agenda: bool
+    """Whether it asks little else, unlike "What is the dress code for the gala on Friday?"."""
+    today: date
     is_question: bool
     asks_when: bool
     asks_name: bool
@@ -142,8 +179,12 @@ class Query:
         """Read `text`, given the names of those who speak in the memory."""
         plain = normalise(text).strip()
         named, rest = named_speakers(text, plain, speakers)
-        about = periods(plain[:_SCANNED_CHARS], today)
-        looks_back = bool(_PAST.search(plain))
+        scanned = text[:_SCANNED_CHARS]
+        dates = [found for found in mentions(scanned, today) if not found.is_doubtful]
+        simplified = date_text(scanned)
+        if is_coming := bool(_COMING.search(simplified)) and tense_of(scanned) is not Tense.PAST:
+            dates = [replace(found, tense=Tense.FUTURE) for found in dates]
+        about = [period for found in dates for period in found.readings]
         cjk = len(_CJK_LETTER.findall(plain))
         words = cjk / _CHARACTERS_A_WORD + len(_WORD.findall(plain))
         is_question = bool(_QUESTION.search(plain))
@@ -153,12 +194,18 @@ class Query:
         recalls = asks_assistant or is_shared or bool(_RECALLS.search(plain))
         is_task = not recalls and (is_talk or bool(_WANTS_HELP.search(plain)))
         is_search = not (is_question or is_task or _SELF.search(plain))
+        asks_ahead = not is_task and _lie_ahead(about, today, is_coming=is_coming)
+        looks_back = not asks_ahead and bool(_PAST.search(simplified))
+        likeliest = [found.readings[0] for found in dates]
         return cls(
             plain=plain,
             terms=tuple(dict.fromkeys(terms(rest) or terms(plain))),
             speakers=named,
             about=about,
-            said_in=[p for p in about if p[1] < today or (p[0] <= today and looks_back)],
+            said_in=[p for p in likeliest if p[1] < today or (p[0] <= today and looks_back)],
+            asks_ahead=asks_ahead,
+            is_agenda=asks_ahead and _topic_words(simplified, dates) <= _AGENDA_WORDS,
+            today=today,
             is_question=is_question,
             asks_when=bool(_ASKS_WHEN.search(plain)),
             asks_name=bool(_ASKS_NAME.search(plain)),
@@ -169,3 +216,18 @@ class Query:
             either_speaker=is_shared or is_search,
             words=words,
         )
+
+
+def _lie_ahead(about: list[Period], today: date, *, is_coming: bool) -> bool:
+    """A period that has begun, such as "this week", needs a word such as "upcoming" to say so."""
+    if is_coming:
+        return all(last >= today for _, last in about)
+    return bool(about) and all(first > today for first, _ in about)
+
+
+def _topic_words(text: str, dates: list[Mention]) -> float:
+    """Count the words that say what is asked for, as against when."""
+    for found in reversed(dates):
+        text = f"{text[: found.phrase.start]} {text[found.phrase.end :]}"
+    topic = terms(_COMING.sub(" ", text))
+    return sum((len(term) == 1) / 2 if _CJK_LETTER.match(term) else 1 for term in topic)

@@ -13,6 +13,10 @@ _LEAST_TRUST = 0.05
 _FULL_LENGTH_TERMS = 20
 _SAME_QUESTION = 0.9
 _ECHO_SHARE = 0.3
+_OTHER_DATE_SHARE = 0.1
+_MATCH_SIGNALS = (
+    "meaning keywords coverage keywords_nearby first_mention sitting_meaning sitting_keywords"
+).split()
 _SECOND_NAMED = 0.4
 _EITHER_SHARE = 0.3
 
@@ -87,8 +91,9 @@ def gather(
     if query.said_in:
         values["said_within"] = signals.said_within(corpus.day.values, query.said_in)
         values["said_near"] = signals.said_near(corpus.day.values, query.said_in)
-    if query.about:
-        values["speaks_of_date"] = signals.speaks_of(corpus.mentioned.values, query.about)
+    if query.about or query.asks_ahead:
+        values["speaks_of_date"], share = _by_date(corpus, visible, query)
+        values |= {name: np.minimum(values[name], share * values[name]) for name in _MATCH_SIGNALS}
     for name, is_wanted, has in (
         ("gives_time", query.asks_when, "has_time"),
         ("gives_name", query.asks_name, "has_name"),
@@ -104,6 +109,26 @@ def gather(
     )
     shares = kinds.kind_shares(query, people=people, unread=0 if reads_cjk else query.cjk_share)
     return Evidence(values, closeness, coverage, has_all_terms, shares)
+
+
+def _by_date(corpus: Corpus, visible: Mask, query: Query) -> tuple[Scores, Scores]:
+    """Return how well each row's date fits the query, and the share of its match that it keeps.
+
+    Last Friday's check-up has the very words of "What do I have on Friday?". So when something
+    does lie ahead, other dates count against a row. Rows with no date are left alone.
+    """
+    latest, is_anniversary = corpus.latest.values, corpus.is_anniversary.values
+    coming = signals.next_occurrences(latest, is_anniversary, query.today)
+    if query.about:
+        spoken_of = (corpus.mentioned.values, latest, coming)
+        fit: Scores = np.max([signals.speaks_of(days, query.about) for days in spoken_of], axis=0)
+    else:
+        fit = signals.lies_ahead(coming, is_anniversary, query.today)
+    if not (query.is_agenda and fit[visible].any()):
+        return fit, np.ones_like(fit)
+    is_dated = latest[:, 1] > 0
+    kept = np.where(is_dated, np.maximum(fit, np.float32(_OTHER_DATE_SHARE)), np.float32(1))
+    return fit - is_dated * (1 - fit), kept
 
 
 def _speaker(corpus: Corpus, query: Query, by_assistant: Scores) -> dict[str, Scores]:

@@ -1,9 +1,11 @@
 """The ranking signals other than keywords, and top-k selection: pure functions over arrays."""
 
+from datetime import date
+
 import numpy as np
 
 from langchain_memu.ranking.corpus import Corpus, Mask, Rows, Scores
-from langchain_memu.ranking.dates import Period
+from langchain_memu.ranking.dates import Period, shifted
 
 # Among a handful of items a small lead is noise, and must not be stretched to a full one.
 _NOISE_AMONG_FEW = 0.3
@@ -11,6 +13,9 @@ _FADE_DAYS = 7
 # People tell of an event after it more often than before.
 _EARLY_PENALTY = 3
 _VAGUEST_DAYS = 31
+_SOON_DAYS = 90
+# Every birthday lies ahead, so only a near one is news.
+_SOON_ANNIVERSARY_DAYS = 30
 _LEAST_RELEVANCE = 1e-3
 
 
@@ -80,6 +85,24 @@ def speaks_of(mentioned: Rows, periods: list[Period]) -> Scores:
         is_precise = ends - starts <= max(_VAGUEST_DAYS, (last - first).days)
         found |= (starts <= last.toordinal()) & (ends >= first.toordinal()) & is_precise
     return found.astype(np.float32)
+
+
+def next_occurrences(latest: Rows, is_anniversary: Mask, today: date) -> Rows:
+    """Each row's period, with a birthday that has passed moved on to the next one."""
+    moved = latest.copy()
+    for row in np.flatnonzero(is_anniversary & (latest[:, 1] < today.toordinal())):
+        day = date.fromordinal(latest[row, 1])
+        years = today.year - day.year
+        moved[row] = shifted(day, "year", years + (shifted(day, "year", years) < today)).toordinal()
+    return moved
+
+
+def lies_ahead(latest: Rows, is_anniversary: Mask, today: date) -> Scores:
+    """1 for rows whose date is soon, fading for later and vaguer ones, and 0 once it is over."""
+    starts, ends = latest.T - today.toordinal()
+    soon = np.where(is_anniversary, _SOON_ANNIVERSARY_DAYS, _SOON_DAYS)
+    distance = np.maximum((np.maximum(starts, 0) + ends) / 2, soon)
+    return np.asarray((ends >= 0) * soon / distance, np.float32)
 
 
 def salience(relevance: Scores, repeats: Scores, age_days: Scores, half_life: float) -> Scores:

@@ -1,7 +1,7 @@
 """Scoring the rows of a view in the way that a request asks for."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 import numpy as np
 
@@ -78,7 +78,8 @@ def score(
 def read_evidence(
     view: View, text: str, vector: Scores, calibration: Calibration, now: datetime
 ) -> tuple[Query, Scores, Evidence]:
-    """Read a query, and return it with each row's cosine and signals."""
+    """Read a query, and return it with each row's cosine and signals. Days are in `now`'s zone."""
+    view.corpus.count_days_in(now.tzinfo or UTC)
     query = Query.read(text, view.corpus.speakers_among(view.visible), now.date())
     cosines = signals.cosines(view.corpus, vector)
     similarity = calibration.similarity(cosines)
