@@ -162,7 +162,8 @@ class Corpus:
 
     def _set_dates(self, item: Item, row: int) -> None:
         said_on = local_day(item.said_at, self._zone)
-        known = item.happened_at and (item.happened_at, item.happened_until or item.happened_at)
+        began = item.happened_at
+        known = (began, item.happened_until or began) if began else None
         first, latest, self.is_anniversary.values[row] = item_dates(item.text, said_on, known)
         self.day.values[row] = said_on.toordinal()
         for column, period in ((self.mentioned, first), (self.latest, latest)):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from langchain_memu.domain.text import CJK, sentences
 from langchain_memu.ranking.dates import (
+    Mention,
     Period,
     Tense,
     date_text,

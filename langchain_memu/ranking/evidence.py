@@ -128,7 +128,7 @@ def _by_date(corpus: Corpus, visible: Mask, query: Query) -> tuple[Scores, Score
         return fit, np.ones_like(fit)
     is_dated = latest[:, 1] > 0
     kept = np.where(is_dated, np.maximum(fit, np.float32(_OTHER_DATE_SHARE)), np.float32(1))
-    return fit - is_dated * (1 - fit), kept
+    return np.asarray(fit - is_dated * (1 - fit), np.float32), kept
 
 
 def _speaker(corpus: Corpus, query: Query, by_assistant: Scores) -> dict[str, Scores]:

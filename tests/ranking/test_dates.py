@@ -72,6 +72,7 @@ SENTENCES = {
         "My flight is on the 15th", "I fly on Friday 15 March", "I fly on Friday the 15th",
         "后天", "後天", "两天后", "我周五要去上海", "我週五有個會", "我订了周五的机票",
         "会议改到周五了", "我买了周五的火车票", "這禮拜五", "我周五就要搬家了",
+        "I accepted a job that starts on Friday", "我3月15要去",
     ],
     "03-08": [
         "I went on Friday", "I saw her Friday", "On Friday, I saw her", "I got married on Friday",
@@ -101,6 +102,8 @@ SENTENCES = {
         "I'm away April 10 through April 14", "2024-04-10 to 2024-04-14", "我4月10日到14日要出差",
         "我4月10到14號要出差", "我四月十日至四月十四日要出差", "I'm away between April 10 and 14",
     ],
+    "04-10 04-12": ["I booked a hotel from 10 to 12 April"],
+    "2020-09-01 2020-09-30": ["I moved in Sept. 2020"],
     "2023-04-10 2023-04-14": ["I was away from 10 to 14 April", "去年4月10日到14日"],
     "12-28 2025-01-03": ["I'll be away 28 December to 3 January", "我12月28日到1月3日要休假"],
     "2023-12-28 01-03": ["I was away 28 December to 3 January", "28 December to 3 January 2024"],

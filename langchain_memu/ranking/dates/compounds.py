@@ -20,9 +20,12 @@ def joined(found: list[Phrase], text: str, today: date) -> list[Phrase]:
     """Return the phrases of `text`, with each compound as one."""
     for join in (_narrowed, _span):
         merged: list[Phrase] = []
+        previous: Phrase | None = None
         for phrase in found:
-            both = join(merged[-1], phrase, text, today) if merged else None
-            merged[len(merged) - bool(both) :] = [both or phrase]
+            if previous and (both := join(previous, phrase, text, today)):
+                merged[-1], previous = both, None
+            else:
+                merged.append(previous := phrase)
         found = merged
     return [_with_offset(phrase, text) for phrase in found]
 
@@ -45,7 +48,7 @@ def _narrowed(left: Phrase, right: Phrase, text: str, today: date) -> Phrase | N
     # A weekday beside a date only repeats it.
     is_repeated = inner.cycle == WEEKLY and outer.cycle != ONCE and around[0][0] == around[0][1]
     both = outer if is_repeated else within(inner, around[0]) if outer.cycle == ONCE else None
-    return both and Phrase(left.start, right.end, both, Form.COMPLETE)
+    return Phrase(left.start, right.end, both, Form.COMPLETE) if both else None
 
 
 def _span(left: Phrase, right: Phrase, text: str, today: date) -> Phrase | None:

@@ -11,7 +11,7 @@ from langchain_memu.ranking.dates.phrases import Form, Phrase, phrases
 from langchain_memu.ranking.dates.tense import RESCHEDULES, Tense, sentence_around, tense_at
 
 # "The invoice is dated 10 March", said on the 12th, is not about next year.
-_JUST_PASSED = timedelta(30)
+_JUST_PASSED = timedelta(60)
 
 _OLD_DATE = re.compile(
     rf"({RESCHEDULES}[^.,]{{0,30}}? )from (?:(?! in | on )[^.]){{1,25}}?(?= to )"

@@ -230,7 +230,8 @@ _PATTERNS = [
         (rf"{w.ZH_NO_DIGIT}(?P<count>{w.ZH_NUMBER})(?!月){w.ZH_UNIT}[以之]?前", _ago),
         (rf"{w.ZH_NO_DIGIT}(?P<count>{w.ZH_NUMBER})(?!月){w.ZH_UNIT}[以之]?后", _hence, Form.DELAY),
         (rf"{_ZH_MONTH} ?月 ?(?P<day>{w.ZH_ORDINAL})"
-         rf"(?: ?[日号]|(?={w.ZH_LINK}{w.ZH_ORDINAL}[日号月]))", _calendar),
+         rf"(?: ?[日号]|(?={w.ZH_LINK}{w.ZH_ORDINAL}[日号月])|(?<=\d)(?!\d){w.ZH_NO_NOUN})",
+         _calendar),
         (rf"{_ZH_MONTH}(?={w.ZH_LINK}{w.ZH_ORDINAL}月)", _calendar),
         (rf"{_ZH_MONTH} ?月(?(year)|(?(step)|(?:(?<=[\d ]月)(?![薪租供])|{w.ZH_NO_NOUN})))份?",
          _calendar),

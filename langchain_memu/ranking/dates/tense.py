@@ -66,7 +66,7 @@ _SINCE = re.compile(r"(?:\bsince (?:\w+ ){0,3}|\bback in |自从|自(?![己驾])
 _SET_FOR = re.compile(
     rf"{RESCHEDULES}.*\b(?:to|until|till|for) $"
     r"|(?<!was )(?<!were )(?<!had )\b(?:booked|reserved|arranged|planned|set|signed up|registered"
-    r"|ordered|tickets?|appointment|reservation|booking)\b.*\bfor $"
+    r"|ordered|tickets?|appointment|reservation|booking)\b.*\b(?:for|from|between) $"
     r"|(?:[订约定]|预[订约]|安排|报名?)[好]?[了在]$|(?:改|推迟?|延期?|提前|挪|调)[到至成在]了?$"
 )
 _WAS_SET = re.compile(
@@ -77,12 +77,17 @@ _OF_A_NOUN = re.compile(
     r"\b(?:(?:am|is|are|m|re) (?:\w+ )?\w+(?<!ing) (?:from|after|about) (?:the|my|our|that) .*"
     r"|(?:the|my|our|these|those) \w+ from )$"
 )
+# In "I paid the rent for April" and "I got a job starting 5 May", the date is not the verb's.
+_AFTER_THE_DEED = re.compile(
+    r"\b(?:for|due|effective|starting|beginning|(?:signed|accepted|agreed|offered)\b.* from)"
+    r"(?: on| in| from)? $"
+)
 _ZH_FUTURE = re.compile(
     "将|(?<![主重只不])要|(?<![开聚约机社晚年宴体学误展唱动乐布个的了次场周例班])会(?![议员计见])"
     "|打算|计划|准备(?!了)|预计|想(?![起到了])|得去|记得(?!我)|提醒|别忘|截止|到期"
 )
 _ZH_PAST = re.compile(
-    "(?<![为除])了(?!解)|(?<![不难通超经错])过(?![年节来去期生敏夜])|已经|曾|刚|那天|当时|来着|的$"
+    "(?<![为除])了(?!解)|(?<![不难通超经错])过(?![年节来去期生敏夜完])|已经|曾|刚|那天|当时|来着|的$"
     "|[吃做说买聊看去]的(?:什么|啥|哪)"
 )
 _ZH_SCHEDULED = re.compile("[有是去来飞回]|开始|出发|入职|生日")
@@ -113,10 +118,9 @@ def tense_at(before: list[str], after: list[str]) -> Tense | None:
         return Tense.FUTURE
     if _HAN.search(left + right):
         return _chinese(f"{left}#{right}")
-    if _OF_A_NOUN.search(left):
-        return Tense.UNCLEAR
     if tense := _english(left):
-        return Tense.UNCLEAR if tense is Tense.PAST and left.endswith(" for ") else tense
+        unclear = _AFTER_THE_DEED if tense is Tense.PAST else _OF_A_NOUN
+        return Tense.UNCLEAR if unclear.search(left) else tense
     # A date that opens a clause belongs to the next verb. Otherwise the verb was left out.
     opens = len(left.split()) <= 1 and not right.strip()
     others = [*after[1:], *before[-2::-1]] if opens else [*before[-2::-1], *after[1:]]
@@ -167,7 +171,8 @@ def _after_word(
         return Tense.SCHEDULED
     if word in _IRREGULAR_PAST or _REGULAR_PAST.fullmatch(word):
         return _after_past_form(tense, previous, word, is_finite=is_finite)
-    if is_finite and (word in _HAVE or {word, word[:-1], word[:-2]} & _SCHEDULES):
+    is_schedule = word in _HAVE or not _SCHEDULES.isdisjoint((word, word[:-1], word[:-2]))
+    if is_schedule and (is_finite or (previous == "that" and word.endswith("s"))):
         return Tense.SCHEDULED
     if has_subject and previous not in ("you", "who", "what"):
         return Tense.PRESENT

@@ -35,7 +35,7 @@ NO_NOUN = rf"(?! (?!(?:{'|'.join(sorted(STOP_WORDS | _TIMES_OF_DAY))})\b)[a-z])"
 MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may(?! (?:be|have|not)\b)|june?"
     r"|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b(?!'s)"
-    r"(?:(?<=\b[a-z]{3})\.(?= \d))?"
+    r"(?:(?:(?<=\b[a-z]{3})|(?<=sept))\.(?=,? \d))?"
 )
 DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 LAST_DAY = DAY.replace("day", "last_day")
@@ -65,7 +65,8 @@ ZH_NO_NOUN = (
 )
 ZH_YEAR = (
     rf"(?:{ZH_NO_DIGIT}(?P<year>(?:19|20)\d\d|[一二][九零〇][零〇一二三四五六七八九]{{2}})"
-    rf"(?! ?年(?:[薪费租金代]|收入|终奖|历史|的历史|多))|{ZH_START}(?P<step>大前|[前去今明后]))"
+    rf"(?! ?年(?:薪(?![水资])|[费租金代]|收入|终奖|历史|的历史|多))"
+    rf"|{ZH_START}(?P<step>大前|[前去今明后]))"
     " ?年的? ?"
 )
 ZH_STEP = f"{ZH_START}(?P<step>上上|下下|[上这本下])个?"
