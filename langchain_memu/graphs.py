@@ -50,12 +50,15 @@ class UsageTracker:
     calls: int = 0
     tokens: int = 0
     warnings: list[str] = field(default_factory=list)
+    problem: str = ""
+    """Why the last call gave no reply."""
 
     def ask(self, call: ModelCall[Reply], otherwise: str) -> Steps[Reply | None]:
         """Call the model. `otherwise` tells the user what happens if that fails."""
         answer = yield call
         self.calls += 1
         self.tokens += answer.tokens
+        self.problem = answer.problem
         if answer.reply is None:
             self.warnings.append(
                 f"The model was asked to {call.task}, but {answer.problem}. {otherwise}"

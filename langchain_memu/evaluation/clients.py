@@ -6,11 +6,13 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from langchain_memu.domain.config import Profiles, parse_settings
+from langchain_memu.domain.config import Profile, Profiles, parse_settings
 from langchain_memu.domain.errors import ConfigError, ModelError
 from langchain_memu.models.chat import Chat, ModelCall
 from langchain_memu.models.failures import describe, is_refusal
+from langchain_memu.models.finish_reasons import why_unfinished
 from langchain_memu.models.profiles import build_chat
+from langchain_memu.models.providers import names_provider
 
 _DEFAULT_CHAT_MODEL = "gpt-4o-mini"
 
@@ -75,6 +77,8 @@ class _LangChainClient(BaseLLMClient):
                     f"The chat model refused its credentials ({problem}). Check the API key."
                 ) from None
             raise ModelError(f"The chat model failed ({problem}).") from None
+        if problem := why_unfinished(reply):
+            raise ModelError(f"The chat model gave no whole answer: {problem}.")
         return str(getattr(reply, "text", reply))
 
 
@@ -121,7 +125,8 @@ def get_client(
     model = model or os.environ.get("OPENAI_MODEL") or _DEFAULT_CHAT_MODEL
     if not isinstance(model, str) and (api_key or base_url or profile):
         raise ConfigError("Settings go with a model's name. Set them on the chat model itself.")
-    if base_url is None and (base_url := os.environ.get("OPENAI_BASE_URL") or None):
+    is_openai = not (isinstance(model, str) and names_provider(model, Profile()))
+    if is_openai and base_url is None and (base_url := os.environ.get("OPENAI_BASE_URL") or None):
         api_key = api_key or os.environ.get("OPENAI_API_KEY")
     settings = {"default": {"api_key": api_key, "base_url": base_url, **profile}}
     chat = build_chat(model, parse_settings(Profiles, settings, "client setting"))

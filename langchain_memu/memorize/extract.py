@@ -1,6 +1,7 @@
 """Asking the model for the facts in a window, and keeping those that the window bears out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, cast, get_args
 
 from pydantic import (
@@ -24,6 +25,7 @@ from langchain_memu.memorize.starts import is_start
 from langchain_memu.memorize.state import Excerpt, Piece, Reading, State, Window
 from langchain_memu.models.budget import first_within, tokens_of
 from langchain_memu.models.chat import ModelCall
+from langchain_memu.models.finish_reasons import CONTENT_REFUSED, CUT_OFF
 from langchain_memu.models.parsing import Label, Labels
 from langchain_memu.runtime import Runtime
 
@@ -69,9 +71,7 @@ class Extraction(BaseModel):
 
 def has_window_left(state: State) -> bool:
     """Tell whether to go on. A model that keeps failing is not tried on every window."""
-    done = state["done"]
-    is_down = state["failed"][-_FAILURES_IN_A_ROW:] == list(range(done - _FAILURES_IN_A_ROW, done))
-    return done < len(state["windows"]) and not is_down
+    return state["done"] < len(state["windows"]) and state["failures_in_a_row"] < _FAILURES_IN_A_ROW
 
 
 def room_for_messages(runtime: Runtime) -> int:
@@ -98,13 +98,14 @@ def entries_for(
 def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Find the facts in the next window, and embed them."""
     window, usage = state["windows"][state["done"]], UsageTracker()
-    pieces, background = window.pieces, background_of(runtime.store, window)
+    pieces = window.pieces
+    background = background_of(runtime.store, window) if window.has_background else []
     room = room_for_messages(runtime) - tokens_of(_shown(runtime, window, []))
     background = first_within(room, background, lambda excerpt: _context(excerpt, 999))
     data = _settings(runtime) | _shown(runtime, window, background)
     call = ModelCall("extract", runtime.prompts.extract, data, Extraction)
     if (reply := (yield from usage.ask(call, RETRY))) is None:
-        return {"reading": None, "warnings": usage.warnings}
+        return _after_failure(state, usage, had_background=bool(background))
     readable = [fact for fact in reply.facts[:_MOST_FACTS] if fact.text.strip()]
     items = []
     for fact in readable:
@@ -126,6 +127,35 @@ def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
         is_whole=not (malformed or (window.again and unsupported and not items)),
     )
     return {"reading": reading, "warnings": usage.warnings}
+
+
+def _after_failure(state: State, usage: UsageTracker, *, had_background: bool) -> Update:
+    """Try smaller windows if this one's text was the trouble, or else leave it unread.
+
+    One message that a provider refuses must not keep its neighbours from being read.
+    """
+    windows, done = state["windows"], state["done"]
+    window, is_refused = windows[done], usage.problem.startswith(CONTENT_REFUSED)
+    smaller = []
+    if len(window.pieces) > 1 and (is_refused or usage.problem == CUT_OFF):
+        smaller = window.halves()
+    elif is_refused and had_background:
+        smaller = [replace(window, has_background=False)]
+    if smaller:
+        state["progress"].total += len(smaller) - 1
+        return {"windows": [*windows[:done], *smaller, *windows[done + 1 :]]}
+    return window_done(state, is_read=False, is_down=not is_refused) | {"warnings": usage.warnings}
+
+
+def window_done(state: State, *, is_read: bool, is_down: bool) -> Update:
+    """Move on to the next window. `is_down` says that the model, not the text, seems at fault."""
+    state["progress"].update()
+    return {
+        "done": state["done"] + 1,
+        "failed": state["failed"] if is_read else [*state["failed"], state["done"]],
+        "failures_in_a_row": state["failures_in_a_row"] + 1 if is_down else 0,
+        "reading": None,
+    }
 
 
 def _settings(runtime: Runtime) -> dict[str, Any]:
@@ -170,18 +200,19 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
     names = {
         category.name.lower(): category.name for category in runtime.memorize_config.categories
     }
+    dated = next((p for p in reversed(pieces) if fact.when and fact.when in p.text), pieces[-1])
     period = period_of(
         fact=text,
         when=fact.when,
-        message=pieces[-1].text,
-        said_at=last.said_at,
+        message=dated.text,
+        said_at=dated.item.said_at,
         zone=runtime.zone,
         is_event=kind == "event",
     )
     said_at = local_time(max(source.said_at for source in sources), runtime.zone)
     first_day, last_day = period or (None, None)
     is_past = last_day is not None and last_day < said_at.date()
-    if is_past and is_start(when=fact.when, message=pieces[-1].text, ongoing=fact.ongoing):
+    if is_past and is_start(when=fact.when, message=dated.text, ongoing=fact.ongoing):
         last_day = None
     item_id = digest("fact", [source.id for source in sources], text)
     return Item(

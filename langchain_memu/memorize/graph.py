@@ -62,15 +62,17 @@ def _add_reading(
     _add(graph, runtime, "update_summaries", summarize)
     _add(graph, runtime, "build_result", finish)
 
-    def next_window(state: State) -> str:
+    def next_step(state: State) -> str:
+        if state.get("reading"):
+            return "reconcile_facts"
         if extract.has_window_left(state):
             return "extract_facts"
         state["progress"].close()
         return "update_summaries"
 
-    for name in ("plan_windows", "reconcile_facts"):
-        graph.add_conditional_edges(name, next_window, ["extract_facts", "update_summaries"])
-    graph.add_edge("extract_facts", "reconcile_facts")
+    for name in ("plan_windows", "extract_facts", "reconcile_facts"):
+        ends = ["extract_facts", "reconcile_facts", "update_summaries"]
+        graph.add_conditional_edges(name, next_step, ends)
     graph.add_edge("update_summaries", "build_result")
     graph.add_edge("build_result", END)
 

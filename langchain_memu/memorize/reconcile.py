@@ -13,7 +13,7 @@ from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import clip
 from langchain_memu.forget.derived import DerivedRecords
 from langchain_memu.graphs import Steps, Update, UsageTracker
-from langchain_memu.memorize.extract import RETRY
+from langchain_memu.memorize.extract import RETRY, window_done
 from langchain_memu.memorize.links import Decision, Labelled, linked
 from langchain_memu.memorize.state import Reading, State, Window
 from langchain_memu.memorize.unread import can_rebuild
@@ -72,24 +72,18 @@ class _Batch:
 
 def reconcile_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Store the window's facts. The write of the last of them marks its messages as read."""
-    done, reading, usage = state["done"], state["reading"], UsageTracker()
+    reading, usage = state["reading"], UsageTracker()
+    assert reading is not None
     written: list[str] = []
-    is_read = reading is not None and reading.is_whole
-    for batch in _batches(runtime, state, reading) if reading else ():
-        batch = replace(batch, fresh=batch.fresh.union(written))
-        if (stored := (yield from _store(runtime, usage, batch))) is None:
+    is_read = reading.is_whole
+    for batch in _batches(runtime, state, reading):
+        stored = yield from _store(runtime, usage, replace(batch, fresh=batch.fresh.union(written)))
+        if stored is None:
             is_read = False
             break
         written += stored
-    state["progress"].update()
-    return {
-        "done": done + 1,
-        "failed": state["failed"] if is_read else [*state["failed"], done],
-        "reading": None,
-        "written": written,
-        "new_facts": written,
-        "warnings": usage.warnings,
-    }
+    update = window_done(state, is_read=is_read, is_down=not (is_read or written))
+    return update | {"written": written, "new_facts": written, "warnings": usage.warnings}
 
 
 def _batches(runtime: Runtime, state: State, reading: Reading) -> Iterator[_Batch]:

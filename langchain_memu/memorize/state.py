@@ -1,7 +1,7 @@
 """What flows through the memorize and consolidate graphs."""
 
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import with_config
@@ -78,11 +78,17 @@ class Window:
     pieces: list[Piece]
     again: bool = False
     """Whether the facts that its messages already have are to be replaced."""
+    has_background: bool = True
 
     @property
     def group(self) -> Scope:
         """The scope within which its facts are reconciled and summarised."""
         return across_sessions(self.pieces[0].item.scope)
+
+    def halves(self) -> "list[Window]":
+        """Return two windows that read the same."""
+        middle = len(self.pieces) // 2
+        return [replace(self, pieces=some) for some in (self.pieces[:middle], self.pieces[middle:])]
 
 
 @dataclass(frozen=True)
@@ -106,7 +112,8 @@ class State(Input, ConsolidateInput, Memorized, Consolidated):
     done: int
     """How many of the windows have been dealt with."""
     reading: Reading | None
-    """Of the current window, or `None` if the model failed on it."""
+    """Of the current window, until its facts are stored."""
     failed: list[int]
     """The numbers of the windows that a repeat of the call has to read again."""
+    failures_in_a_row: int
     new_facts: Annotated[list[str], operator.add]

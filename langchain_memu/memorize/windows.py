@@ -51,7 +51,7 @@ def plan_consolidation(runtime: Runtime, state: State) -> Update:
 
 def _plan(planned: list[Window], *, progress: bool) -> Update:
     bar = tqdm(total=len(planned), desc="Reading", unit="prompt", disable=not progress)
-    return {"windows": planned, "done": 0, "failed": [], "progress": bar}
+    return {"windows": planned, "done": 0, "failed": [], "failures_in_a_row": 0, "progress": bar}
 
 
 def _windows(
