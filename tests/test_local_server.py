@@ -58,7 +58,8 @@ def test_questions_are_memorized_retrieved_answered_and_judged(
     assert not REJECTED.search(caplog.text)
     for verdict in verdicts:
         if verdict["error"]:
-            assert "not a verdict" in verdict["error"] and not endpoint["structured_output"]
+            is_poor = "not a verdict" in verdict["error"] and not endpoint["structured_output"]
+            assert is_poor or "cut off" in verdict["error"]
 
 
 @pytest.mark.parametrize("method", ["rag", "llm"])

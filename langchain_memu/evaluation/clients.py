@@ -61,14 +61,17 @@ class _LangChainClient(BaseLLMClient):
         return self._chat.name
 
     def chat(self, messages: list[dict[str, str]]) -> str:
-        return self._invoke(input=messages)
+        return _text_of(self._invoke(input=messages))
 
     def ask_for_json(self, call: ModelCall[Any]) -> str:
-        return self._invoke(**self._chat.arguments(call, {}))
+        reply = self._invoke(**self._chat.arguments(call, {}))
+        if problem := why_unfinished(reply):
+            raise ModelError(f"The model was asked to {call.task}, but {problem}.")
+        return _text_of(reply)
 
-    def _invoke(self, **arguments: Any) -> str:
+    def _invoke(self, **arguments: Any) -> object:
         try:
-            reply = self._chat.model.invoke(**arguments)
+            return self._chat.model.invoke(**arguments)
         except Exception as error:  # noqa: BLE001
             # Not chained: the server's reply may quote the key.
             problem = describe(error, self._chat.model)
@@ -77,9 +80,10 @@ class _LangChainClient(BaseLLMClient):
                     f"The chat model refused its credentials ({problem}). Check the API key."
                 ) from None
             raise ModelError(f"The chat model failed ({problem}).") from None
-        if problem := why_unfinished(reply):
-            raise ModelError(f"The chat model gave no whole answer: {problem}.")
-        return str(getattr(reply, "text", reply))
+
+
+def _text_of(reply: object) -> str:
+    return str(getattr(reply, "text", reply))
 
 
 def ask_for_json(client: BaseLLMClient, call: ModelCall[Any]) -> str:

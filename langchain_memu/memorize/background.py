@@ -40,7 +40,7 @@ def background_of(store: Store, window: Window) -> list[Excerpt]:
         ]
     profile: list[Item] = []
     if any(items[item_id].role == "user" for item_id in pointing):
-        with viewing(store.index(scope, fact=True), scope) as view:
+        with viewing(store.index(scope), scope) as view:
             profile = _profile(view, window)
     nearest_first = chain.from_iterable(zip_longest(*earlier, profile))
     found = {item.id: item for item in nearest_first if item and item.id not in items}

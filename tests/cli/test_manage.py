@@ -101,3 +101,20 @@ def test_the_profile_is_listed_with_ids_kinds_and_pins(cli):
         f"{other['id']}  [2025-01-02] instruction: Use metric units \\u001b",
     ]
     assert cli("profile", "--user", "ben").stdout == "Nothing found.\n"
+
+
+def test_consolidate_reads_with_the_model_and_fails_while_anything_is_unread(cli, listed, openai):
+    command = ("consolidate", "--user", "ana", "--llm", "m", "--llm-url", openai.url)
+    assert "--llm" in cli(*command[:3], code=1).stderr
+    openai.script = ["nonsense"]
+    assert "still unread: 1" in cli(*command, code=1).stderr
+
+    openai.script = ['{"facts": ["User keeps bees"]}', '{"categories": []}']
+    done = cli(*command)
+    assert done.stdout == "Messages read: 1. Facts written: 1.\n"
+    assert "Reading: 100%" in done.stderr
+    assert (texts(facts(listed())), facts(listed(user="ben"))) == (["User keeps bees"], [])
+
+    openai.script = ['{"facts": []}']
+    assert json.loads(cli(*command, "--again", "--json").stdout)["read"] == 1
+    assert facts(listed()) == []

@@ -1,37 +1,20 @@
 import threading
+from functools import partial
 from itertools import permutations
 
 import pytest
 
 from langchain_memu import ConfigError, ModelError, format_context
 from tests.support import ANA, BEN, tasks, texts
-from tests.support.facts import everything, extract, fact_model, facts, reconcile, summarize
+from tests.support.facts import current, everything, extract, facts, one_fact, reconcile, summarize
 
 QUIET = {"route_intention": False, "sufficiency_check": False}
 HOMES = [("2024-01-10", "Porto"), ("2024-06-10", "Oslo"), ("2024-12-10", "Rome")]
 
 
-@pytest.fixture(params=[512, 0], ids=["indexed", "over budget"])
-def make(make_service, request):
-    def build(memorize_config=None, **script):
-        llm = fact_model(**script)
-        service = make_service(
-            llm=llm,
-            retrieve_config=QUIET,
-            memorize_config=memorize_config,
-            database_config={"index_budget_mb": request.param},
-        )
-        return service, llm
-
-    return build
-
-
-def current(service, where=ANA):
-    return texts(facts(service.list_items(where)))
-
-
-def one_fact(text, **fields):
-    return {"facts": [{"text": text, "type": "event", "sources": ["1"], **fields}]}
+@pytest.fixture
+def make(with_model):
+    return partial(with_model, settings={"retrieve_config": QUIET})
 
 
 def test_a_fact_has_its_type_sources_and_categories(make):

@@ -7,6 +7,7 @@ when both parts are, whatever follows, and conflict when only the subject is.
 import re
 
 from langchain_memu.testing import ScriptedChatModel
+from tests.support import ANA, texts
 
 
 def extract(call):
@@ -65,3 +66,17 @@ def everything(service, where):
     return str(
         [items, context["items"], context["categories"], context["resources"], histories, layers]
     )
+
+
+def current(service, where=ANA):
+    return texts(facts(service.list_items(where)))
+
+
+def one_fact(text, **fields):
+    return {"facts": [{"text": text, "type": "event", "sources": ["1"], **fields}]}
+
+
+def read_by(llm):
+    """The texts that the model was asked to take facts from, for each call."""
+    calls = (call for call in llm.calls if call.task == "extract")
+    return [[m["text"] for m in call.data["messages"] if "id" in m] for call in calls]
