@@ -1,12 +1,35 @@
 """A call that is described once and can then be made blocking or async."""
 
 import asyncio
+import os
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from functools import cache, partial
+from typing import Generic, ParamSpec, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
+P = ParamSpec("P")
+
+# Threads are started as they are needed. Most of a crowd would only be waiting.
+_MOST_THREADS = 512
+
+
+@cache
+def _pool(process_id: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MOST_THREADS, thread_name_prefix="memu")
+
+
+async def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Like `asyncio.to_thread`, but not in the loop's own pool.
+
+    That has only a few threads. One user's calls, waiting for a load or a slow embedder, would take
+    them all from other users and from the application.
+    """
+    call = partial(copy_context().run, function, *args, **kwargs)
+    return await asyncio.get_running_loop().run_in_executor(_pool(os.getpid()), call)
 
 
 @dataclass(frozen=True)
@@ -30,7 +53,7 @@ class PreparedCall(Generic[T]):
         """Return a call whose preparation may itself block, as reading a file does."""
 
         async def arun() -> U:
-            return await (await asyncio.to_thread(prepare)).arun()
+            return await (await in_thread(prepare)).arun()
 
         return PreparedCall(lambda: prepare().run(), arun)
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langchain_core.runnables.config import run_in_executor
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
+from langchain_memu.calls import in_thread
 from langchain_memu.models.chat import Answer, Chat, ModelCall, Reply
 
 T = TypeVar("T")
@@ -88,10 +88,10 @@ class Node(Runnable[Any, Update]):
     ) -> Update:
         """Run the node to its end without blocking the event loop."""
         steps = self._steps(input, config or {})
-        step = await run_in_executor(None, _advance, steps, None)
+        step = await in_thread(_advance, steps, None)
         while isinstance(step, ModelCall):
             answer = await self._chat.aanswer(step, config or {})
-            step = await run_in_executor(None, _advance, steps, answer)
+            step = await in_thread(_advance, steps, answer)
         return step
 
     def _steps(self, state: object, config: RunnableConfig) -> Steps[Update]:

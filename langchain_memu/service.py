@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from langchain_memu import dicts, hooks
 from langchain_memu.backup import transfer
-from langchain_memu.calls import PreparedCall
+from langchain_memu.calls import PreparedCall, in_thread
 from langchain_memu.domain.config import (
     Given,
     MemorizeConfig,
@@ -246,7 +245,7 @@ class MemoryService(EngineOwner):
         Example:
             await service.remember("Is allergic to peanuts", user={"user_id": "u1"}, pinned=True)
         """
-        return await asyncio.to_thread(
+        return await in_thread(
             self.remember_sync, text, user=user, memory_type=memory_type, pinned=pinned, at=at
         )
 
@@ -310,7 +309,7 @@ class MemoryService(EngineOwner):
         Returns:
             The number of items removed, with smart-filter pairs and store entries.
         """
-        return await asyncio.to_thread(self.forget_sync, where, ids)
+        return await in_thread(self.forget_sync, where, ids)
 
     def forget_sync(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
         """`forget`, blocking."""

@@ -1,6 +1,5 @@
 """`SmartMemoryManager`, the smart filter's public interface."""
 
-import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -8,6 +7,7 @@ from uuid import UUID
 
 from langchain_core.retrievers import BaseRetriever
 
+from langchain_memu.calls import in_thread
 from langchain_memu.domain.scope import AllScopes, Where
 from langchain_memu.domain.times import Moment, parse_time
 from langchain_memu.engine import engine_of
@@ -22,12 +22,12 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def in_thread(blocking: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
+def as_coroutine(blocking: Callable[P, T]) -> Callable[P, Coroutine[Any, Any, T]]:
     """Return a coroutine function that runs `blocking`, and has its name without `_sync`."""
 
     @wraps(blocking)
     async def wrapper(*args: P.args, **kwargs: P.kwargs) -> T:
-        return await asyncio.to_thread(blocking, *args, **kwargs)
+        return await in_thread(blocking, *args, **kwargs)
 
     wrapper.__name__ = blocking.__name__.removesuffix("_sync")
     wrapper.__qualname__ = blocking.__qualname__.removesuffix("_sync")
@@ -152,9 +152,9 @@ class SmartMemoryManager:
         search = PairQuery.parse(given)
         return ranking.find(self._runtime, self._runtime.scopes.for_reading(where), search)
 
-    add_conversation = in_thread(add_conversation_sync)
-    review = in_thread(review_sync)
-    get_smart_filtered_memories = in_thread(get_smart_filtered_memories_sync)
+    add_conversation = as_coroutine(add_conversation_sync)
+    review = as_coroutine(review_sync)
+    get_smart_filtered_memories = as_coroutine(get_smart_filtered_memories_sync)
 
     def list_conversations(
         self,

@@ -5,7 +5,7 @@ from types import MethodType
 from typing import Any, Concatenate, Generic
 
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.smart_filter.manager import Id, P, SmartMemoryManager, T, in_thread
+from langchain_memu.smart_filter.manager import Id, P, SmartMemoryManager, T, as_coroutine
 
 
 class _OnClassOrInstance(Generic[P, T]):
@@ -51,7 +51,7 @@ class AgentMemoryMixin:
     memory_manager: SmartMemoryManager | None = None
 
     retrieve_smart_filtered_memories = _OnClassOrInstance(
-        in_thread(retrieve_smart_filtered_memories_sync)
+        as_coroutine(retrieve_smart_filtered_memories_sync)
     )
     retrieve_smart_filtered_memories_sync = _OnClassOrInstance(
         retrieve_smart_filtered_memories_sync

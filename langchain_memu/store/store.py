@@ -19,10 +19,11 @@ from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.store.chroma.connection import Connection, SharedLock
+from langchain_memu.store.chroma.copying import copy_rows
 from langchain_memu.store.chroma.rows import PART_MARK, PARTITION, Stored, where_clause
 from langchain_memu.store.chroma.signature import EmbedderSignature
 from langchain_memu.store.chroma.table import Table
-from langchain_memu.store.commit.erasure import copy_rows, sweep
+from langchain_memu.store.commit.erasure import sweep
 from langchain_memu.store.commit.records import RecordStore
 from langchain_memu.store.index.cache import IndexCache
 from langchain_memu.store.index.index import Index

@@ -1,6 +1,5 @@
 """Memory for `create_agent`."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
@@ -8,7 +7,7 @@ from langchain_core.messages import BaseMessage, SystemMessage
 from langgraph.channels import UntrackedValue
 from langgraph.types import Command
 
-from langchain_memu.calls import PreparedCall
+from langchain_memu.calls import PreparedCall, in_thread
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.scope import Where
@@ -112,7 +111,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
 
     async def aflush(self, timeout: float | None = None) -> None:
         """`flush`, without blocking the event loop."""
-        await asyncio.to_thread(self.flush, timeout)
+        await in_thread(self.flush, timeout)
 
     def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
         """Note which messages this run added. One that added none goes on with the last turn."""
@@ -151,7 +150,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
         """Finish background saves before a memory tool runs."""
         if self._must_wait(request):
-            await asyncio.to_thread(self._queue.wait)
+            await in_thread(self._queue.wait)
         return await handler(request)
 
     def after_agent(self, state: _State, runtime: object) -> None:
@@ -166,7 +165,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._save is True:
             await self._prepare_save(state).arun()
         elif self._save:
-            await asyncio.to_thread(self.after_agent, state, runtime)
+            await in_thread(self.after_agent, state, runtime)
 
     def _must_wait(self, request: ToolCallRequest) -> bool:
         is_ours = request.tool_call["name"] in (SEARCH_TOOL, FORGET_TOOL)

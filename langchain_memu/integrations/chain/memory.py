@@ -1,13 +1,12 @@
 """Memory for a chain."""
 
-import asyncio
 import threading
 from collections.abc import Mapping
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 
-from langchain_memu.calls import PreparedCall
+from langchain_memu.calls import PreparedCall, in_thread
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.messages import parse_name
@@ -106,7 +105,7 @@ class MemuMemory:
 
     async def aclear(self, config: RunnableConfig | None = None) -> None:
         """`clear`, without blocking the event loop."""
-        await asyncio.to_thread(self.clear, config)
+        await in_thread(self.clear, config)
 
     def wrap(self, runnable: Runnable[Any, Any]) -> Runnable[Any, Any]:
         """Return `runnable`, recalling before each run and saving after each that completes.

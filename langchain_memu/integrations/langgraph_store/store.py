@@ -1,6 +1,5 @@
 """A LangGraph store on the service's Chroma."""
 
-import asyncio
 import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -23,6 +22,7 @@ from langgraph.store.base import (
     validate_op_namespace,
 )
 
+from langchain_memu.calls import in_thread
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.domain.records import Entry
@@ -73,7 +73,7 @@ class MemuStore(BaseStore):
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """`batch`, without blocking the event loop."""
-        return await asyncio.to_thread(self.batch, ops)
+        return await in_thread(self.batch, ops)
 
     def _read(self, op: Op) -> Result:
         validate_op_namespace(op)

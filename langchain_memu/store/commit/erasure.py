@@ -1,17 +1,12 @@
 """Clearing away what deleted records and interrupted writes leave behind."""
 
 import time
-from contextlib import nullcontext
 
-from chromadb.api.models.Collection import Collection
 from langchain_core.utils.iter import batch_iterate
 
 from langchain_memu.store.chroma.rows import PART_MARK, PENDING, TOMBSTONE, Row, is_head, part_ids
 from langchain_memu.store.chroma.table import Table
 from langchain_memu.store.commit.change import DELETING, STAGED, StagedWrites, markers_of
-
-_INDEX_SLOTS = 100
-_WRITES_BETWEEN_SAVES = 1000
 
 
 def sweep(table: Table, *, idle_seconds: float) -> None:
@@ -49,29 +44,3 @@ def _unclaimed(table: Table, rows: list[Row], cutoff: float) -> list[Row]:
     markers = table.get(marker for row in rows for marker in markers_of(row, STAGED))
     running = {marker.id for marker in markers.values() if marker.metadata["since"] > cutoff}
     return [row for row in rows if running.isdisjoint(markers_of(row, STAGED))]
-
-
-def copy_rows(source: Collection, target: Collection, batch_size: int) -> None:
-    """Copy every live row, leaving behind the deleted text in SQLite and in Chroma's log."""
-    old, new = (Table(lambda _, c=c: nullcontext(c), batch_size) for c in (source, target))  # type: ignore[misc]
-    size = 0
-    for page in old.pages(None, vectors=True):
-        if page and page[0].vector is not None:
-            new.write(page, size := len(page[0].vector))
-    if size:
-        _overwrite_index_file(new, size)
-
-
-def _overwrite_index_file(table: Table, size: int) -> None:
-    """Make Chroma fill and save its vector index.
-
-    It starts that file as a dump of uninitialised memory, where forgotten text may still lie,
-    and does so again at every opening until enough rows have been written for it to save.
-    """
-    padding = [Row(f"padding-{n}", {"kind": TOMBSTONE}) for n in range(_INDEX_SLOTS)]
-    for batch in batch_iterate(table.batch_size, padding):
-        table.write(batch, size)
-    for _ in range(_WRITES_BETWEEN_SAVES // _INDEX_SLOTS):
-        for batch in batch_iterate(table.batch_size, padding):
-            table.write(batch, None)
-    table.delete(row.id for row in padding)
