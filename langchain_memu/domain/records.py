@@ -4,7 +4,7 @@ Fields, partition ids and metadata keys are the stored format: add to them, neve
 """
 
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, datetime, timedelta, timezone
 from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
@@ -110,6 +110,8 @@ class Item(BaseRecord):
     """A hash of the message as it was sent, which `update_item` does not change."""
     extracted: bool = False
     """Whether a model has finished reading this message or passage for facts."""
+    local_minutes: int = 0
+    """For a fact whose `said_at` is in UTC, how far ahead the service's zone was."""
     happened_at: date | None = None
     happened_until: date | None = None
     """The first and last day of the period that a fact refers to. A start has no last day."""
@@ -127,6 +129,8 @@ class Item(BaseRecord):
     """The claims that cannot hold together with this one."""
     arrival: int = 0
     """Orders facts by when they were stored."""
+    place: int | None = None
+    """Stands in for `arrival` among facts of one instant, if a later message was read first."""
     pinned: bool = False
     """Whether it is always in the profile."""
     remembered: bool = False
@@ -136,6 +140,13 @@ class Item(BaseRecord):
     def is_verbatim(self) -> bool:
         """Whether this is a message or passage rather than a fact."""
         return self.memory_type in ("message", "passage")
+
+    @property
+    def said_locally(self) -> datetime:
+        """`said_at` on the speaker's clock, by which a fact's days are counted."""
+        if not self.local_minutes:
+            return self.said_at
+        return self.said_at.astimezone(timezone(timedelta(minutes=self.local_minutes)))
 
     @property
     def is_linked(self) -> bool:

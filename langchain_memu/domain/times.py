@@ -7,7 +7,7 @@ refuses "Tues 5 Mar 2024" and Chinese dates.
 import re
 import unicodedata
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
 from langchain_memu.domain.errors import InputError
 
@@ -63,16 +63,18 @@ def parse_time(value: object, zone: tzinfo, what: str, *, day_at: time = time.mi
     return datetime.fromisoformat(moment.isoformat())
 
 
-def local_time(moment: datetime, zone: tzinfo) -> datetime:
-    """Return the speaker's time. A time in UTC says nothing of where they are, so `zone` does."""
-    if moment.utcoffset():
-        return moment
-    return datetime.fromisoformat(moment.astimezone(zone).isoformat())
-
-
 def local_day(moment: datetime, zone: tzinfo) -> date:
     """Return the speaker's day."""
-    return local_time(moment, zone).date()
+    return (moment + timedelta(minutes=local_minutes(moment, zone))).date()
+
+
+def local_minutes(moment: datetime, zone: tzinfo) -> int:
+    """Return how far the speaker's clock is ahead of a time.
+
+    A time in UTC says nothing of where they are, so `zone` does.
+    """
+    ahead = None if moment.utcoffset() else moment.astimezone(zone).utcoffset()
+    return ahead // timedelta(minutes=1) if ahead else 0
 
 
 def _is_epoch(value: object) -> bool:

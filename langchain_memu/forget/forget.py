@@ -15,10 +15,10 @@ from langchain_memu.domain.records import (
 from langchain_memu.domain.requests import ForgetRequest
 from langchain_memu.domain.scope import Filter, mask
 from langchain_memu.domain.text import digest
-from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.forget.derived import DerivedRecords, remove_late_arrivals
 from langchain_memu.forget.echoes import replies_repeating
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Index, Stored
+from langchain_memu.store import Index, Store, Stored
 
 
 def forget(runtime: Runtime, request: ForgetRequest) -> int:
@@ -30,21 +30,23 @@ def forget(runtime: Runtime, request: ForgetRequest) -> int:
         with store.writing({owner_field: owner}):
             index = store.index(Filter.exactly({owner_field: owner}))
             with index.lock:
-                put, delete = _plan(index, own, wanted)
+                put, delete = _plan(store, index, own, wanted)
                 edited = [] if wanted is None else _without_edits(index, own, set(wanted), delete)
             put += store.revised({item.id: {"edits": item.edits} for item in edited})
             store.commit(put, delete)
+            items = [record for record in delete if isinstance(record, Item)]
+            remove_late_arrivals(store, {owner_field: owner}, items)
             found = (
                 store.scan(own, kind=STANDALONE_KINDS) if wanted is None else store.get(wanted, own)
             )
             others = [record for record, _ in found if isinstance(record, Standalone)]
             store.commit(delete=others)
-        removed += sum(isinstance(record, Item) for record in delete) + len(others) + len(edited)
+        removed += len(items) + len(others) + len(edited)
     return removed
 
 
 def _plan(
-    index: Index, scope: Filter, ids: Sequence[str] | None
+    store: Store, index: Index, scope: Filter, ids: Sequence[str] | None
 ) -> tuple[list[Stored], list[Record]]:
     """Return what to write and what to delete. One commit takes it all, or none."""
     found = index.records.values() if ids is None else (index.records.get(i) for i in ids)
@@ -63,7 +65,7 @@ def _plan(
     derived = DerivedRecords.of_changing(index, [*said.values(), *facts.values()])
     markers, emptied = _settle_resources(index, named, said.values())
     delete = {r.id: r for r in (*derived.delete, *said.values(), *facts.values(), *emptied)}
-    kept = [stored for stored in derived.put if stored.record.id not in delete]
+    kept = [stored for stored in derived.put(store) if stored.record.id not in delete]
     return markers + kept, list(delete.values())
 
 

@@ -17,7 +17,7 @@ from langchain_memu.store import Index, Store, View, viewing
 _POINTS_ELSEWHERE = re.compile(
     r"\b(?:s?he|hers?|him|his|they|them|theirs?|its?|there|that|those|same)\b|[他她它牠那]"
 )
-_PEOPLE_AND_PETS = {"family", "children", "pets", "name"}
+PEOPLE_AND_PETS = {"family", "children", "pets", "name"}
 _FEW_MESSAGES, _MANY_MESSAGES = 2, 10
 _PROFILE_ENTRIES = 12
 _EXCERPT_TOKENS = 80
@@ -65,6 +65,6 @@ def _profile(view: View, window: Window) -> list[Item]:
         fact = view.corpus.item(row)
         is_known = fact.said_at <= until and read.isdisjoint(fact.sources)
         if is_known and across_sessions(fact.scope) == window.group:
-            on_people = not _PEOPLE_AND_PETS.isdisjoint(view.statements.of(row).main.subjects)
+            on_people = not PEOPLE_AND_PETS.isdisjoint(view.statements.of(row).main.subjects)
             ranked.append((on_people, fact.said_at, row))
     return [view.corpus.item(row) for *_, row in sorted(ranked, reverse=True)[:_PROFILE_ENTRIES]]

@@ -1,14 +1,11 @@
-"""Giving items their vectors and their categories."""
+"""Placing items in categories."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from langchain_memu.domain.config import Category
 from langchain_memu.domain.records import Item
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.ranking.terms import normalise, terms
-from langchain_memu.runtime import Runtime
-from langchain_memu.store import Stored
 
 _WORD_BONUS = 0.1
 _KEYWORD_BONUS = 0.3
@@ -18,20 +15,7 @@ _CLOSE_SECOND = 0.03
 _FEWEST_TERMS = 2
 
 
-def embedded(runtime: Runtime, items: Sequence[Item], *, progress: bool = False) -> list[Stored]:
-    """Embed items and place them. Categories that an item already names are kept."""
-    if not items:
-        return []
-    embedder = runtime.store.embedder
-    categorizer = _Categorizer(runtime.memorize_config.categories, embedder)
-    all_vectors = embedder.documents([item.text for item in items], progress=progress)
-    return [
-        Stored(replace(item, categories=categorizer.place(item, vectors)), vectors)
-        for item, vectors in zip(items, all_vectors, strict=True)
-    ]
-
-
-class _Categorizer:
+class Categorizer:
     """Compares items with the descriptions of the configured categories."""
 
     def __init__(self, categories: Sequence[Category], embedder: Embedder) -> None:

@@ -28,22 +28,29 @@ def period_of(
             return exact
         pointed = [one for one in found if _is_same_date(one, named[0])]
     elif not pointed and is_event and not re.search(r"\d", words):
-        sure = [one for one in found if not one.is_doubtful]
+        sure = [one for one in found if not one.is_doubtful and _is_about(fact, one)]
         pointed = sure if len(sure) == 1 else []
     meant = {_settled(one, is_event=is_event) for one in _closest_to(fact, pointed)}
     return meant.pop() if len(meant) == 1 else None
 
 
 def _with_tense_of(fact: str, mention: Mention, *, is_event: bool) -> Mention:
-    """Let the fact's own tense decide where the message's does not."""
+    """Let the fact's tense decide where the message's does not, or only tells of planning."""
     tense = tense_of(fact)
     deciding = {
         None: (Tense.PAST, Tense.FUTURE, Tense.SCHEDULED if is_event else Tense.FUTURE),
         Tense.PRESENT: (Tense.PAST, Tense.FUTURE),
         Tense.SCHEDULED: (Tense.FUTURE,),
-        Tense.UNCLEAR: (Tense.FUTURE,),
+        Tense.UNCLEAR: (Tense.FUTURE, Tense.SCHEDULED if is_event else Tense.FUTURE),
+        Tense.PAST: (Tense.FUTURE,),
     }
     return replace(mention, tense=tense) if tense in deciding.get(mention.tense, ()) else mention
+
+
+def _is_about(fact: str, mention: Mention) -> bool:
+    """Whether a date's clause shares a word with the fact, or has no words of its own."""
+    own = set(terms(mention.clause))
+    return not own or not own.isdisjoint(terms(date_text(fact)))
 
 
 def _copied(words: str, message: str, found: list[Mention]) -> list[Mention]:

@@ -15,13 +15,13 @@ from pydantic import (
 
 from langchain_memu.domain.records import FactType, Item
 from langchain_memu.domain.text import clip, digest
-from langchain_memu.domain.times import local_day, local_time
+from langchain_memu.domain.times import local_day, local_minutes
 from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.background import background_of
-from langchain_memu.memorize.categories import embedded
 from langchain_memu.memorize.dating import period_of
+from langchain_memu.memorize.embedding import Embedding
 from langchain_memu.memorize.grounding import Grounds, grounds
-from langchain_memu.memorize.starts import is_start
+from langchain_memu.memorize.starts import holds_when_said
 from langchain_memu.memorize.state import Excerpt, Piece, Reading, State, Window
 from langchain_memu.models.budget import first_within, tokens_of
 from langchain_memu.models.chat import ModelCall
@@ -54,17 +54,20 @@ class Fact(BaseModel):
     ongoing: Annotated[bool | None, WrapValidator(_or_none)] = None
 
 
-def _or_blank(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
+_MALFORMED = Fact(text="")
+
+
+def _or_malformed(value: object, validate: ValidatorFunctionWrapHandler) -> Any:
     """Keep one malformed fact from costing the others."""
     fact = _or_none({"text": value} if isinstance(value, str) else value, validate)
-    return fact or Fact(text="")
+    return fact or _MALFORMED
 
 
 class Extraction(BaseModel):
     """The model's reply."""
 
     facts: Annotated[
-        list[Annotated[Fact, WrapValidator(_or_blank)]],
+        list[Annotated[Fact, WrapValidator(_or_malformed)]],
         Field(json_schema_extra={"maxItems": _MOST_FACTS}),
     ]
 
@@ -107,22 +110,27 @@ def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     if (reply := (yield from usage.ask(call, RETRY))) is None:
         return _after_failure(state, usage, had_background=bool(background))
     readable = [fact for fact in reply.facts[:_MOST_FACTS] if fact.text.strip()]
-    items = []
+    items, doubted = [], set[str]()
     for fact in readable:
         cited = [piece for number, piece in enumerate(pieces, 1) if str(number) in fact.sources]
         if found := grounds(fact.text, cited, pieces, background):
             items.append(_as_item(runtime, fact, found))
+        else:
+            doubted.update(piece.item.id for piece in cited or pieces)
     if unsupported := len(readable) - len(items):
         usage.warnings.append(f"{unsupported} of the model's facts were left out as unsupported.")
-    if malformed := min(len(reply.facts), _MOST_FACTS) - len(readable):
+    if malformed := sum(fact is _MALFORMED for fact in reply.facts):
         usage.warnings.append(f"{malformed} of the model's facts were malformed. {RETRY}")
     types = runtime.memorize_config.memory_types
     wanted = {item.id: item for item in items if item.memory_type in types}
     order = {piece.item.id: number for number, piece in enumerate(pieces)}
     shown = (*pieces, *(piece.before for piece in pieces if piece.before), *background)
+    embedding = Embedding(runtime)
+    embedding.add(wanted.values())
     reading = Reading(
-        facts=embedded(runtime, sorted(wanted.values(), key=lambda item: order[item.sources[-1]])),
+        facts=embedding.stored(sorted(wanted.values(), key=lambda item: order[item.sources[-1]])),
         shown=[excerpt.item for excerpt in shown],
+        doubted=doubted,
         # A reply of nothing but inventions is no ground for dropping the facts there are.
         is_whole=not (malformed or (window.again and unsupported and not items)),
     )
@@ -209,10 +217,10 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
         zone=runtime.zone,
         is_event=kind == "event",
     )
-    said_at = local_time(max(source.said_at for source in sources), runtime.zone)
+    said_at = max(source.said_at for source in sources)
     first_day, last_day = period or (None, None)
-    is_past = last_day is not None and last_day < said_at.date()
-    if is_past and is_start(when=fact.when, message=dated.text, ongoing=fact.ongoing):
+    is_past = last_day is not None and last_day < local_day(said_at, runtime.zone)
+    if is_past and holds_when_said(when=fact.when, message=dated.text, ongoing=fact.ongoing):
         last_day = None
     item_id = digest("fact", [source.id for source in sources], text)
     return Item(
@@ -221,6 +229,7 @@ def _as_item(runtime: Runtime, fact: Fact, found: Grounds) -> Item:
         memory_type=kind,
         text=text,
         said_at=said_at,
+        local_minutes=local_minutes(said_at, runtime.zone),
         resource_id=last.resource_id,
         position=last.position,
         categories={names[name.lower()]: 0 for name in fact.categories if name.lower() in names},

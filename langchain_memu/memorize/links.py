@@ -28,9 +28,7 @@ class Labelled(NamedTuple):
     new: dict[str, Item]
 
 
-def linked(
-    known: Facts, labels: Labelled, decisions: dict[str, Decision], last_arrival: int
-) -> list[Item]:
+def linked(known: Facts, labels: Labelled, decisions: dict[str, Decision]) -> list[Item]:
     """Give each new fact its claim, pin and conflicts. Ids that were not shown are ignored."""
     batch, facts, new = Facts(), labels.known | labels.new, labels.new
     for label in new:
@@ -40,13 +38,11 @@ def linked(
         claim = (duplicate or facts.get(same or label, fact)).claim
         facts[label] = replace(fact, claim=claim, pinned=inherits_pin(known, claim))
         batch.add(facts[label])
-    for arrival, label in enumerate(new, last_arrival + 1):
+    for label in new:
         fact, named = facts[label], decisions[label].conflicts_with if label in decisions else []
         claims = {facts[other].claim for other in named if other in facts} - {fact.claim}
-        claims |= _predecessors(replace(fact, arrival=arrival), claims, (known, batch))
-        facts[label] = replace(
-            fact, conflicts=tuple(sorted(claims - {fact.claim})), arrival=arrival
-        )
+        claims |= _predecessors(fact, claims, (known, batch))
+        facts[label] = replace(fact, conflicts=tuple(sorted(claims - {fact.claim})))
         batch.add(facts[label])
     return [facts[label] for label in new]
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import clip
-from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.forget.derived import DerivedRecords, remove_late_arrivals
 from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.extract import RETRY, window_done
 from langchain_memu.memorize.links import Decision, Labelled, linked
@@ -55,7 +55,7 @@ class _Batch:
         return {
             fact.id: fact
             for item in items
-            if can_rebuild(index, item)
+            if can_rebuild(index, item) and item.id not in self.reading.doubted
             for fact in index.facts.find("source", item.id).values()
             if fact.sources[-1] == item.id and fact.id not in self.fresh
         }
@@ -175,7 +175,7 @@ def _entry(label: str, fact: Item, room: int) -> dict[str, Any]:
         "id": label,
         "speaker": fact.speaker,
         "text": clip(fact.text, int(_ONE_FACT_SHARE * room)),
-        "said_on": fact.said_at.date().isoformat(),
+        "said_on": fact.said_locally.date().isoformat(),
     }
     first, last = fact.happened_at, fact.happened_until
     if first is None:
@@ -203,7 +203,7 @@ def _commit(
         read, outgoing = batch.finishes & open_to_reading, batch.outgoing(index)
         facts = [
             replace(fact, pinned=True) if fact.id in outgoing and outgoing[fact.id].pinned else fact
-            for fact in linked(batch.staying(index), labels, decisions, index.facts.last_arrival)
+            for fact in linked(batch.staying(index), _placed(index.facts, labels), decisions)
             if (fact.id in outgoing or fact.id not in index.records)
             and open_to_reading.issuperset(fact.sources)
             and changed.isdisjoint(fact.context)
@@ -218,8 +218,24 @@ def _commit(
         derived.add_summaries_of(outgoing.values())
     marked = store.revised({i: {"extracted": True} for i in read if not unchanged[i].extracted})
     put = [Stored(fact, vectors[fact.id]) for fact in facts]
-    store.commit(put + marked + derived.put, derived.delete + list(dropped))
+    store.commit(put + marked + derived.put(store), derived.delete + list(dropped))
+    remove_late_arrivals(store, batch.window.group, unchanged.values() if facts else ())
     return [fact.id for fact in facts]
+
+
+def _placed(stored: Facts, labels: Labelled) -> Labelled:
+    """Number the new facts. One that is read late, or again, takes its message's place."""
+
+    def placed(fact: Item, arrival: int) -> Item:
+        later = (
+            other.arrival if other.place is None else other.place
+            for other in stored.find("resource", fact.resource_id).values()
+            if other.said_at == fact.said_at and other.position >= fact.position
+        )
+        return replace(fact, arrival=arrival, place=min(later, default=None))
+
+    numbered = enumerate(labels.new.items(), stored.last_arrival + 1)
+    return labels._replace(new={label: placed(fact, n) for n, (label, fact) in numbered})
 
 
 def _unchanged(runtime: Runtime, shown: list[Item]) -> dict[str, Item]:

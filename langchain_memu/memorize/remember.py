@@ -1,5 +1,6 @@
 """Storing a fact that the application states itself, with no message and no chat model."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from itertools import count
 
@@ -9,7 +10,7 @@ from langchain_memu.domain.results import ItemResult
 from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
-from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.pins import inherits_pin, pin_changes
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import Facts, Index, Stored, chronological_key, viewing
@@ -19,7 +20,8 @@ def remember(runtime: Runtime, request: RememberRequest) -> ItemResult:
     """Store a fact unless it is there already, and return the item that stands for it."""
     store, scope = runtime.store, Filter.exactly(request.scope)
     every_session = Filter.exactly(across_sessions(request.scope))
-    with store.writing(request.scope):
+
+    def prepare() -> tuple[list[Item], Callable[[list[Stored]], ItemResult]]:
         index = store.index(every_session, fact=True)
         with index.lock:
             fact = _new_fact(index, request)
@@ -28,18 +30,21 @@ def remember(runtime: Runtime, request: RememberRequest) -> ItemResult:
             changes = pin_changes(index, scope, fact, pinned=True) if request.pinned else {}
         if fact.memory_type != request.memory_type:
             changes.setdefault(fact.id, {})["memory_type"] = request.memory_type
-        added = [] if stored else embedded(runtime, [fact])
-        with index.lock:
-            derived = DerivedRecords(index)
-            derived.add_summaries_of(new for new, _ in added if isinstance(new, Item))
-        if added:
-            added.append(
-                Stored(Resource(id=fact.resource_id, scope=fact.scope, modality="conversation"))
-            )
-        store.commit(added + store.revised(changes) + derived.put, derived.delete)
-        with viewing(store.index(scope, [fact.resource_id]), scope) as view:
-            row = view.index.rows[view.timeline.stands_for.get(fact.id, fact.id)]
-            return replace(view.item(row), pinned=any(m.pinned for m in view.mentions(row)))
+
+        def write(added: list[Stored]) -> ItemResult:
+            with index.lock:
+                derived = DerivedRecords(index)
+                derived.add_summaries_of(new for new, _ in added if isinstance(new, Item))
+            holder = Resource(id=fact.resource_id, scope=fact.scope, modality="conversation")
+            added += [Stored(holder)] if added else []
+            store.commit(added + store.revised(changes) + derived.put(store), derived.delete)
+            with viewing(store.index(scope, [fact.resource_id]), scope) as view:
+                row = view.index.rows[view.timeline.stands_for.get(fact.id, fact.id)]
+                return replace(view.item(row), pinned=any(m.pinned for m in view.mentions(row)))
+
+        return [] if stored else [fact], write
+
+    return write_embedded(runtime, request.scope, prepare)
 
 
 def _new_fact(index: Index, request: RememberRequest) -> Item:

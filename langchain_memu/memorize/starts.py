@@ -11,11 +11,15 @@ _SINCE = re.compile(
     r"|自[从從]|以[来來]|至今|到[现現]在|(?<=[年月日号號天周週])(?:起|就.*了$)|就一直"
 )
 _BEGAN = re.compile(r"\b(?:start|began|begun|begin|joined)|[开開]始|入[职職]")
+# "Typo, I was born in 1990" corrects what was said before, whichever year is the earlier.
+_CORRECTS = re.compile(
+    r"\b(?:typo|correction|i meant|mistyped|misspoke)\b|[打写寫说說记記][错錯]|更正"
+)
 _ENDED = re.compile(r"\b(?:until|till|left|quit|ended|used to)\b|[离離辞辭][职職]|曾[经經]")
 
 
-def is_start(*, when: str | None, message: str, ongoing: bool | None) -> bool:
-    """Tell whether a fact's date is when it began, so that it says nothing of when it ends.
+def holds_when_said(*, when: str | None, message: str, ongoing: bool | None) -> bool:
+    """Tell whether a fact with a past date still counts from now, as a start or a correction does.
 
     `when` is the model's copy of the date's words, and `ongoing` its own answer, if it gave one.
     """
@@ -23,6 +27,8 @@ def is_start(*, when: str | None, message: str, ongoing: bool | None) -> bool:
     clauses = _CLAUSE_END.split(plain)
     own = [clause for clause in clauses if words and words in clause] or clauses
     if any(_SINCE.search(text) and not _ENDED.search(text) for text in (words, *own)):
+        return True
+    if _CORRECTS.search(plain):
         return True
     if ongoing is not None:
         return ongoing

@@ -98,6 +98,8 @@ class Reading:
     facts: list[Stored]
     shown: list[Item]
     """Every item in the prompt, as it was then."""
+    doubted: set[str]
+    """The messages that a rejected fact may be about. They keep the facts that they have."""
     is_whole: bool
     """`False` if part of the reply could not be used, so that the window is to be read again."""
 

@@ -8,13 +8,22 @@ from pydantic import BaseModel, Field
 from langchain_memu.domain.records import Item, Record, Resource, Summary, Written
 from langchain_memu.domain.scope import Filter, Scope, across_sessions
 from langchain_memu.domain.text import clip
+from langchain_memu.forget.derived import remove_late_arrivals
 from langchain_memu.graphs import Steps, Update, UsageTracker
 from langchain_memu.memorize.state import State
 from langchain_memu.models.budget import first_within, tokens_of
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import CAPTION_TOKENS, SUMMARY_TOKENS, Stored, View, summary_id, viewing
+from langchain_memu.store import (
+    CAPTION_TOKENS,
+    SUMMARY_TOKENS,
+    Revised,
+    Stored,
+    View,
+    summary_id,
+    viewing,
+)
 
 # A new memory is summarised at these numbers of facts, and from then on at each multiple of _EVERY.
 _FIRST_WRITINGS = (1, 2, 3, 8)
@@ -49,7 +58,8 @@ class _Job:
     stored: Record | None
     so_far: Written | None
     facts: list[Item]
-    fact_count: int
+    made_from: list[Item]
+    """Every fact that the new text stands for."""
     shown: dict[str, Any]
 
     def record(self, reply: Summaries) -> Record | None:
@@ -63,7 +73,7 @@ class _Job:
         written = Written(
             text=clip(text.strip(), CAPTION_TOKENS if self.category is None else SUMMARY_TOKENS),
             said_at=max(part.said_at for part in (*self.facts, self.so_far) if part),
-            fact_count=self.fact_count,
+            fact_count=len(self.made_from),
         )
         if self.category is None:
             return (
@@ -148,28 +158,29 @@ def _write(
             usage.warnings.append(f"The model left out some summaries. {_FALLBACK}")
         with store.writing(group):
             with viewing(store.index(scope, fact=True), scope) as view:
-                put = [Stored(record) for job, record in done if job.is_still_valid(view)]
-            store.commit(put)
+                valid = [(job, record) for job, record in done if job.is_still_valid(view)]
+            store.commit([(Revised if job.stored else Stored)(record) for job, record in valid])
+            remove_late_arrivals(store, group, (f for job, _ in valid for f in job.made_from))
 
 
 def _job(view: View, key: str, category: str | None, room: int) -> _Job | None:
     """Plan one text, unless it is up to date."""
     stored, by = view.index.records.get(key), "resource" if category is None else "summary"
-    count = len(view.index.facts.find(by, key))
+    every = list(view.index.facts.find(by, key).values())
     so_far = stored.written if isinstance(stored, Summary) else None
     so_far = stored.caption if isinstance(stored, Resource) else so_far
-    if so_far and so_far.fact_count == count:
+    if so_far and so_far.fact_count == len(every):
         return None
 
     def line(fact: Item) -> str:
-        day = fact.happened_at or fact.said_at.date()
+        day = fact.happened_at or fact.said_locally.date()
         return f"{clip(fact.text, int(_ONE_FACT_SHARE * room))} ({day})"
 
     old = clip(so_far.text, room // 4) if so_far else ""
     latest_first = reversed(view.facts_since(so_far, by, key))
     facts = first_within(int(_ONE_JOB_SHARE * room) - tokens_of(old), latest_first, line)[::-1]
     shown = {"summary_so_far": old, "facts": [line(fact) for fact in facts]}
-    return _Job(key, category, stored, so_far, facts, count, shown) if facts or so_far else None
+    return _Job(key, category, stored, so_far, facts, every, shown) if facts or so_far else None
 
 
 def _ask(runtime: Runtime, usage: UsageTracker, jobs: list[_Job]) -> Steps[Summaries | None]:

@@ -1,5 +1,6 @@
 """Correcting the text of an item, and pinning it."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,10 +11,10 @@ from langchain_memu.domain.results import ItemResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
-from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.pins import pin_changes
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import View, viewing
+from langchain_memu.store import Revised, Stored, View, viewing
 
 
 def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemResult]:
@@ -22,20 +23,29 @@ def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemRes
     with viewing(store.index(scope), scope) as view:
         owned = _found(view, request).scope
     owner = Filter.exactly({runtime.scopes.owner: owned[runtime.scopes.owner]})
-    with store.writing(owned):
+
+    def prepare() -> tuple[list[Item], Callable[[list[Stored]], tuple[Item, ItemResult]]]:
         with viewing(store.index(owner), scope) as view:
             item = _found(view, request)
             pins = {} if pinned is None else pin_changes(view.index, scope, item, pinned=pinned)
             edited = [] if request.text is None else view.mentions(view.index.rows[item.id])
-            derived = DerivedRecords.of_changing(view.index, edited)
+            derived = DerivedRecords.of_changing(view.index, edited if item.is_verbatim else ())
+            derived.add_summaries_of(() if item.is_verbatim else edited)
             reworded = (
                 _reworded(view, scope, item, request.text, runtime.now()) if request.text else []
             )
         reworded = [replace(mention, **pins.pop(mention.id, {})) for mention in reworded]
-        put = embedded(runtime, reworded) + store.revised(pins)
-        store.commit(put + derived.put, derived.delete)
-        with viewing(store.index(owner, [item.resource_id]), scope) as view:
-            return item, replace(view.item(view.index.rows[item.id]), pinned=pinned)
+
+        def write(items: list[Stored]) -> tuple[Item, ItemResult]:
+            put = [*(Revised(*one) for one in items), *store.revised(pins), *derived.put(store)]
+            store.commit(put, derived.delete)
+            with viewing(store.index(owner, [item.resource_id]), scope) as view:
+                row = view.index.rows[_found(view, request).id]
+                return item, replace(view.item(row), pinned=pinned)
+
+        return reworded, write
+
+    return write_embedded(runtime, owned, prepare)
 
 
 def _reworded(view: View, scope: Filter, item: Item, text: str, now: datetime) -> list[Item]:

@@ -1,6 +1,6 @@
 """Storing sources as they were said: one atomic write that can safely be repeated."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -10,12 +10,12 @@ from langchain_memu.domain.records import Item, Mark, Resource
 from langchain_memu.domain.requests import Source
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
-from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.forget.derived import DerivedRecords, remove_late_arrivals
 from langchain_memu.graphs import Update
-from langchain_memu.memorize.categories import embedded
+from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.state import State
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Index, Stored
+from langchain_memu.store import Index, Revised, Stored
 
 
 @dataclass
@@ -57,21 +57,31 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
     request = state["request"]
     store, scope, sources = runtime.store, request.scope, request.sources
     resources = [source.resource(scope) for source in sources]
-    ids, visible, plan = [resource.id for resource in resources], Filter.exactly(scope), _Plan()
+    ids, visible = [resource.id for resource in resources], Filter.exactly(scope)
     threads = [source.conversation_id for source in sources if source.conversation_id]
     if len(set(threads)) < len(threads):
         raise InputError("Two conversations in the file have the same id. Give each its own.")
-    with store.writing(scope):
-        index = store.index(visible, ids)
+
+    def prepare() -> tuple[list[Item], Callable[[list[Stored]], _Plan]]:
+        index, plan = store.index(visible, ids), _Plan()
         with index.lock:
             for resource, source in zip(resources, sources, strict=True):
                 plan.add(index, resource, source, request.at)
             derived = DerivedRecords.of_changing(index, plan.edited)
             derived.add_summaries_of(plan.restated.values())
-        put = embedded(runtime, list(plan.fresh.values()), progress=request.progress)
-        put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
-        put += embedded(runtime, list(plan.restated.values()))
-        store.commit(put + derived.put, derived.delete)
+            redated = [item for item in map(index.item, plan.redated) if item]
+
+        def write(items: list[Stored]) -> _Plan:
+            edited = {item.id for item in plan.edited}
+            put = [Revised(*one) if one.record.id in edited else one for one in items]
+            put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
+            store.commit(put + derived.put(store), derived.delete)
+            remove_late_arrivals(store, scope, redated if plan.restated else ())
+            return plan
+
+        return [*plan.fresh.values(), *plan.restated.values()], write
+
+    plan = write_embedded(runtime, scope, prepare, progress=request.progress)
     warnings = [] if sources else ["There was no user or assistant text, so nothing was stored."]
     if plan.refused:
         warnings.append(

@@ -25,6 +25,8 @@ _ACKNOWLEDGEMENT = (
 )
 _PLEASANTRIES = re.compile(f"({_PLEASANTRY})( |$)")
 _SMALL_TALK = re.compile(f"({_PLEASANTRY}|{_ACKNOWLEDGEMENT})( |$)")
+_AGREES = re.compile(r"\b(?:yes|yeah|yep|yup|sure|right|please|of course)\b|[对對是]|可以")
+_ASKS = re.compile(r"[?？吗嗎呢]|\b[Ll]et me know (?:if|whether) I\b|是否|要不要")
 _LONGEST_CHARS = 200
 
 
@@ -37,11 +39,12 @@ def is_pleasantry(text: str) -> bool:
 def is_small_talk(text: str, *, after: str = "") -> bool:
     """Tell whether a message is only pleasantries, acknowledgements or emoji.
 
-    `after` is the message that it replies to. After a question, "sure" is an answer.
+    `after` is what it replies to. Then "yes" is an answer, and after a question so is "fine".
     """
     if len(text) > _LONGEST_CHARS or not _is_made_of(_SMALL_TALK, _words(text)):
         return False
-    return is_pleasantry(text) or not re.search("[?？]|[吗嗎呢]\\W*$", after[-_LONGEST_CHARS:])
+    is_answer = after and (_AGREES.search(normalise(text)) or _ASKS.search(after))
+    return is_pleasantry(text) or not is_answer
 
 
 def _words(text: str) -> str:

@@ -11,11 +11,11 @@ from langchain_memu.ranking.terms import normalise, terms
 _POINTS_BACK = re.compile(
     r"\b(he|she|it|they|him|her|them|his|its|their|that|those|then|else|more)\b"
     r"|(?<!is )(?<!are )(?<!was )(?<!were )\bthere\b(?! is| are|'s)"
-    r"|^\W*(and|but|(what|how) about)\b|[他她它那呢]|这个|还有"
+    r"|^\W*(and|but|(what|how) about)\b|[他她它那呢]|[这這][个個]|[还還]有"
 )
 _SELF = re.compile(r"\b(i|my|me|we|our)\b|我")
 _BARE_QUESTION = re.compile(
-    r"\W*((wh\w+|how)( \w+)?|为什么|什么时候|在?哪[里儿个]?|多[少久大]\w?)\W*"
+    r"\W*((wh\w+|how)( \w+)?|[为為]什[么麼]|什[么麼][时時]候|在?哪[里裡儿兒个個]?|多[少久大]\w?)\W*"
 )
 # A request made of these words alone, such as "Fine, what would you suggest?", has no topic.
 _VAGUE = frozenset(
@@ -24,7 +24,8 @@ _VAGUE = frozenset(
         suggestion recommend recommendation idea advice advise think option alternative instead
         choose pick best better one another anything something go ahead try next give tell u
         好 行 可以 嗯 有 建议 推荐 觉得 意见 主意 办法 选
-        别的 其他 怎么办 怎么样 该怎么 啥 咋办 说说"""
+        别的 其他 怎么办 怎么样 该怎么 啥 咋办 说说
+        建議 推薦 覺得 意見 辦法 選 別的 怎麼辦 怎麼樣 該怎麼 說說"""
     )
 )
 _FOLLOW_UP_TOKENS = 15

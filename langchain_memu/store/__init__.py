@@ -3,7 +3,7 @@
 Other packages import only from here. `Store` is built on `index`, `commit` and `chroma`.
 """
 
-from langchain_memu.store.chroma.rows import Stored
+from langchain_memu.store.chroma.rows import Revised, Stored
 from langchain_memu.store.index.facts import Facts, Version, chronological_key, summary_id
 from langchain_memu.store.index.index import Index
 from langchain_memu.store.index.pairs import Matches
@@ -16,6 +16,7 @@ __all__ = [
     "Facts",
     "Index",
     "Matches",
+    "Revised",
     "Store",
     "Stored",
     "Version",

@@ -9,14 +9,50 @@ from collections.abc import Callable
 
 from langchain_memu.store.chroma.connection import Connection
 from langchain_memu.store.chroma.directory import FORMAT
+from langchain_memu.store.chroma.rows import STAMP, Row, is_head
 from langchain_memu.store.chroma.table import Table
+from langchain_memu.store.commit.staging import KEPT, finished_among
 
-_STEPS: dict[int, list[Callable[[Table], None]]] = {
-    # Format 2 adds `Item.pinned`, `Item.remembered` and the type "instruction". The fields have
-    # defaults, so no row needs rewriting.
-    2: [],
-}
-"""For each format, what turns rows of the format before it into its own."""
+# Format 1 put a token in the names of these keys: a write's marker, or a writer's id.
+_STAGED, _DOOMED, _WRITER = "staged.", "doomed.", "w."
+
+
+def _remove_tokens_from_keys(table: Table) -> None:
+    """Settle each row that a large write labelled, and drop the writers' counters."""
+    for page in table.pages(None):
+        rows = [row for row in page if _keys(row, _STAGED, _DOOMED, _WRITER)]
+        labels = (key for row in rows for key in _keys(row, _STAGED, _DOOMED))
+        finished = finished_among(table, {key.partition(".")[2] for key in labels})
+        cleared, dead = [], dict[str, list[str]]()
+        for row in rows:
+            keys = _keys(row, _STAGED, _DOOMED, _WRITER)
+            if is_head(row) and not _was_visible(row, finished):
+                dead.setdefault(keys[0], []).append(row.id)
+            else:
+                kept = {KEPT: True} if is_head(row) else {}
+                cleared.append(Row(row.id, dict.fromkeys(keys) | kept))
+        for key, ids in dead.items():
+            table.delete(ids, {key: True})  # Not if a worker that is ahead has written it anew.
+        for batch in table.in_turns(cleared):
+            table.write(batch, None)
+
+
+def _keys(row: Row, *prefixes: str) -> list[str]:
+    return [key for key in row.metadata if key.startswith(prefixes)]
+
+
+def _was_visible(row: Row, finished: set[str]) -> bool:
+    def has_finished(label: str) -> bool:
+        return any(key.removeprefix(label) in finished for key in _keys(row, label))
+
+    return (STAMP in row.metadata or has_finished(_STAGED)) and not has_finished(_DOOMED)
+
+
+_STEPS: dict[int, list[Callable[[Table], None]]] = {2: [_remove_tokens_from_keys]}
+"""For each format, what turns rows of the format before it into its own.
+
+A new field of a record has a default, and needs no step.
+"""
 
 
 def migrate(connection: Connection, table: Table) -> None:

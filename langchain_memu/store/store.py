@@ -20,7 +20,7 @@ from langchain_memu.domain.text import digest
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.store.chroma.connection import Connection, SharedLock
 from langchain_memu.store.chroma.copying import copy_rows
-from langchain_memu.store.chroma.rows import PART_MARK, PARTITION, Stored, where_clause
+from langchain_memu.store.chroma.rows import PART_MARK, PARTITION, Revised, Stored, where_clause
 from langchain_memu.store.chroma.signature import EmbedderSignature
 from langchain_memu.store.chroma.table import Table
 from langchain_memu.store.commit.erasure import sweep
@@ -30,7 +30,7 @@ from langchain_memu.store.index.index import Index
 from langchain_memu.store.migration import migrate
 
 _MOST_OWNERS_INDEXED = 8
-_CONCURRENT_COMMITS = 10
+_CONCURRENT_COMMITS = 1000
 _ABANDONED_AFTER_SECONDS = 3600
 _NEAREST = 299
 
@@ -55,9 +55,9 @@ class Store:
         self.is_remote = self._connection.is_remote
         """Whether Chroma is reached by URL or through a given client, so others may write too."""
         self._table = Table(self._connection.request, self._connection.batch_size)
-        self._records = RecordStore(self._table, owner_field)
+        self._records = RecordStore(self._table, owner_field, is_shared=self.is_remote)
         budget = int(config.index_budget_mb * 2**20)
-        self._cache = IndexCache(self._records, budget, is_remote=self.is_remote)
+        self._cache = IndexCache(self._records, budget)
         try:
             self._check_owner(owner_field)
             self._signature = EmbedderSignature(self._table, embedder)
@@ -111,6 +111,13 @@ class Store:
         self._signature.verify()
         return self._embedder
 
+    def embed_for_writing(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
+        """Embed texts, and do all the embedding that a first commit needs. Hold no lock."""
+        vectors = self.embedder.documents(texts, progress=progress)
+        with self._commits.shared():
+            self._signature.sign()
+        return vectors
+
     def embedder_fingerprint(self) -> tuple[str | None, Vectors | None]:
         """Return the name of the embedder that wrote the store, and its vector for a fixed text."""
         return self._signature.name, self._signature.probe
@@ -121,7 +128,7 @@ class Store:
 
     def ping(self) -> None:
         """Read from Chroma by id, raising `StoreError` if that fails."""
-        self._records.revisions([SHARED_PAIRS])
+        self._table.get([SHARED_PAIRS])
 
     def writing(self, scope: Scope) -> AbstractContextManager[None]:
         """Hold off this process's other writers for one owner, to read and then commit."""
@@ -144,10 +151,10 @@ class Store:
         self._connection.check_usable()
         records = [*(stored.record for stored in put), *delete]
         partitions = set(map(self._records.partition_of, records))
-        # Every batch carries a row for each partition, and needs room for records too.
-        if len(partitions) > self._connection.batch_size // 2:
+        # Every batch carries rows for each partition, and needs room for records too.
+        if len(partitions) > self._connection.batch_size // 3:
             ids = dict.fromkeys(record.id for record in records)
-            for some in map(set, batch_iterate(self._connection.batch_size // 4, ids)):
+            for some in map(set, batch_iterate(max(self._connection.batch_size // 6, 1), ids)):
                 self.commit(
                     [s for s in put if s.record.id in some], [r for r in delete if r.id in some]
                 )
@@ -190,7 +197,9 @@ class Store:
     def revised(self, changes: Mapping[str, Mapping[str, Any]]) -> list[Stored]:
         """Return the records with these ids, with fields changed and vectors kept, to commit."""
         found = self._records.get(changes, vectors=True)
-        return [Stored(replace(record, **changes[record.id]), vectors) for record, vectors in found]
+        return [
+            Revised(replace(record, **changes[record.id]), vectors) for record, vectors in found
+        ]
 
     def scan(self, scope: Filter, *, vectors: bool = False, **equal: Any) -> Iterator[Stored]:
         """Yield the records inside `scope` that have the given metadata."""

@@ -57,6 +57,8 @@ def ask(request):
             "What could I get her for under fifty pounds to arrive by Friday morning?",
             ["route"],
         ),
+        (EARLIER, "這個多少錢", ["route"]),
+        (EARLIER, "為什麼", ["route"]),
         (EARLIER, "她喜欢什么？", ["route"]),
     ],
 )

@@ -159,3 +159,26 @@ def test_it_needs_a_model_an_owner_and_a_real_flag(with_model, service):
             service.consolidate_sync(where)
     with pytest.raises(InputError, match="again"):
         service.consolidate_sync(ANA, again="no")
+
+
+def test_again_keeps_the_order_of_messages_that_were_said_at_one_time(with_model):
+    service, _ = with_model()
+    york = service.memorize_sync(["[home is Leeds]", "[home is York]"], user=ANA)["items"][-1]
+    service.update_item(york["id"], ANA, summary="home is York, England")
+    service.consolidate_sync(ANA, again=True)
+    assert current(service) == ["home is York, England"]
+
+
+def test_a_message_that_is_read_late_does_not_outrank_its_correction(with_model):
+    service, _ = with_model(extract=[TimeoutError("slow"), extract])
+    said = ["[home is Leeds]" + " filler" * 600, "[home is York]" + " filler" * 600]
+    service.memorize_sync(said, user=ANA)
+    assert (service.consolidate_sync(ANA)["read"], current(service)) == (1, ["home is York"])
+
+
+def test_again_keeps_a_fact_whose_new_wording_is_rejected(with_model):
+    second = [{"text": "home is Leeds now", "sources": 1}, {"text": "Vegetarian", "sources": 2}]
+    service, _ = with_model(extract=[extract, {"facts": second}])
+    service.memorize_sync(["[home is Leeds]", "[meat is out]"], user=ANA)
+    service.consolidate_sync(ANA, again=True)
+    assert current(service) == ["home is Leeds now", "meat is out"]

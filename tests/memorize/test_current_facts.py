@@ -46,6 +46,7 @@ def stating(told):
         ("I agreed a new rent of 2000 euros", "User's rent is 2000 euros", "2000", {}, True),
         ("不对，我从2020年起就住在杭州", "用户住在杭州", "2020年", {}, True),
         ("我自從2020年以來都住在台中", "用戶住在台中", "2020年", {}, True),
+        ("Typo, I came to York in 1990", "User came to York", "in 1990", {}, True),
         ("I lived in Rome in 2015", "User lived in Rome", "in 2015", {}, False),
         ("Since you ask, I lived in Rome in 2015", "User lived in Rome", "in 2015", {}, False),
         ("I started at Acme in 2010 and left soon", "User started at Acme", "in 2010", {}, False),

@@ -160,6 +160,8 @@ def test_small_talk_is_stored_and_not_sent_to_the_model(with_model, text):
         ["好的，我不吃辣"],
         [("assistant", "Are you vegan? Just checking."), "yes"],
         [("assistant", "你吃素吗"), "对"],
+        [("assistant", "Is French all right? " + "It is a fine language. " * 20), "ok"],
+        [("assistant", "I can always answer in French from now on."), "Yes please"],
     ],
 )
 def test_a_short_message_that_may_tell_something_is_read(with_model, said):
@@ -185,3 +187,84 @@ def test_every_prompt_fits_the_one_budget(with_model, budget, padding):
     assert len(current(service)) == 25
     sizes = {(c.task, sum(count_tokens(m.text) for m in c.messages)) for c in llm.calls}
     assert [size for size in sizes if size[1] > 0.8 * budget] == []
+
+
+@pytest.mark.parametrize(
+    ("first", "last", "fact"),
+    [
+        (
+            "My sister is allergic to peanuts",
+            "I'm allergic to them too",
+            "User is allergic to peanuts",
+        ),
+        ("My mum lives in Leeds", "I live there", "User lives in Leeds"),
+    ],
+)
+def test_what_holds_for_the_user_as_well_is_no_copy(with_model, first, last, fact):
+    service, _ = with_model(extract=on(last, one_fact(fact)))
+    chat(service, first, last)
+    assert current(service) == [fact]
+
+
+@pytest.mark.parametrize("change", ["edit", "forget"])
+def test_a_fact_does_not_go_with_one_that_shares_only_a_stock_word(with_model, change):
+    service, _ = with_model(extract=on("hives", one_fact("User is allergic to penicillin")))
+    son = chat(service, "[My son is allergic to cats]")["items"][-1]
+    chat(service, "Penicillin gives me hives, I can't take it", thread="later")
+    if change == "edit":
+        service.update_item(son["id"], ANA, summary="My son is allergic to dogs")
+    else:
+        service.forget_sync(ANA, [son["id"]])
+    assert "User is allergic to penicillin" in current(service)
+
+
+def test_a_message_whose_fact_went_with_a_borrowed_name_is_read_again(with_model):
+    service, _ = with_model(extract=[extract, WALKER, one_fact("A woman uses a walker")])
+    mum = chat(service, "[My mum is called Rosa]")["items"][-1]
+    chat(service, "she uses a walker now", thread="later")
+    service.update_item(mum["id"], ANA, summary="My mum is called Rosa Lind")
+    assert len(current(service)) == 2
+    service.forget_sync(ANA, [mum["id"]])
+    assert (service.consolidate_sync(ANA)["read"], current(service)) == (
+        1,
+        ["A woman uses a walker"],
+    )
+
+
+def test_a_blank_fact_is_no_failure(with_model):
+    service, _ = with_model(extract={"facts": [{"text": ""}, {"text": "User keeps bees"}]})
+    assert service.memorize_sync("I keep bees", user=ANA)["warnings"] == []
+
+
+@pytest.mark.parametrize(
+    ("message", "fact", "when", "day"),
+    [
+        ("Got a job interview on Monday!", "User has a job interview", "on Monday", "2025-03-17"),
+        (
+            "I signed up for a marathon in October",
+            "User will run a marathon",
+            "in October",
+            "2025-10-01",
+        ),
+        (
+            "I bought tickets for the concert on 5 May",
+            "User bought concert tickets",
+            "on 5 May",
+            None,
+        ),
+        (
+            "The doctor said to come back in April",
+            "User has to come back",
+            "in April",
+            "2025-04-01",
+        ),
+        ("I went for a run on Sunday", "User went for a run", "on Sunday", "2025-03-09"),
+        ("I quit smoking, and tomorrow is my exam", "User quit smoking", None, None),
+        ("I got promoted! Party on Saturday", "User got promoted", None, None),
+    ],
+)
+def test_a_date_belongs_to_the_plan_and_not_to_its_arranging(with_model, message, fact, when, day):
+    service, _ = with_model(extract=one_fact(fact, when=when))
+    assert (
+        service.memorize_sync(message, user=ANA, at="2025-03-12")["items"][-1]["happened_at"] == day
+    )

@@ -81,6 +81,9 @@ _OF_A_NOUN = re.compile(
 _AFTER_THE_DEED = re.compile(
     r"\b(?:for|due|effective|starting|beginning|(?:signed|accepted|agreed|offered)\b.* from)"
     r"(?: on| in| from)? $"
+    r"|\b(?:signed up|registered|enrolled|tickets?|seats?) (?:for|to) .* (?:on|in) $"
+    r"|\b(?:said|told|heard)\b.*\b(?:to come|to return|comes?|arrives?|starts?|opens?|ends?)\b.* $"
+    r"|^\W*got (?:an?|my|the) .* $"
 )
 _ZH_FUTURE = re.compile(
     "将|(?<![主重只不])要|(?<![开聚约机社晚年宴体学误展唱动乐布个的了次场周例班])会(?![议员计见])"

@@ -53,6 +53,10 @@ class Stored(NamedTuple):
     vectors: Vectors | None = None
 
 
+class Revised(Stored):
+    """A new version of a stored record. It is not written if the record has been deleted."""
+
+
 def encode(stored: Stored, partition: str) -> list[Row]:
     """Return the head row of a record, then its parts."""
     record, vectors = stored.record, () if stored.vectors is None else stored.vectors
@@ -95,7 +99,13 @@ def part_ids(record_id: str, head: Metadata) -> list[str]:
 
 def is_head(row: Row) -> bool:
     """Tell whether a row starts a record, as against a part or the store's bookkeeping."""
-    return PART_MARK not in row.id and row.metadata["kind"] not in (TOMBSTONE, PENDING, CONTROL)
+    return PART_MARK not in row.id and PARTITION in row.metadata
+
+
+def is_remnant(row: Row) -> bool:
+    """Tell whether a row is a `Revised` that landed after its record was deleted. None reads it."""
+    is_bookkeeping = row.metadata["kind"] in (TOMBSTONE, PENDING, CONTROL)
+    return not is_bookkeeping and PARTITION not in row.metadata
 
 
 def tombstone(head: Row) -> Row:

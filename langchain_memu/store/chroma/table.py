@@ -1,28 +1,54 @@
 """Reading and writing rows in pages that Chroma accepts."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any
+from http import HTTPStatus
+from typing import Any, TypeVar
 
 import numpy as np
 from chromadb.api.models.Collection import Collection
-from chromadb.errors import InternalError
+from chromadb.errors import InternalError, RateLimitError
 from langchain_core.utils.iter import batch_iterate
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_chain, wait_fixed
+from tenacity import (
+    retry,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_chain,
+    wait_exponential_jitter,
+    wait_fixed,
+)
 
+from langchain_memu.domain.errors import StoreError
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.store.chroma.rows import Metadata, Row, placeholder_vector
 
+T = TypeVar("T")
 CollectionProvider = Callable[[str], AbstractContextManager[Collection]]
 
 # Chroma returns vectors as Python floats first, so a page costs about 15 kB a row.
 _LARGEST_PAGE = 2000
+# Embedded Chroma holds the GIL through a write, for about 2 ms a row.
+_ROWS_A_TURN = 64
+_PAUSE_SHARE = 0.1
 
 # Chroma fails a read while another request is creating its vector index.
 _with_retries = retry(
     retry=retry_if_exception_type(InternalError),
     wait=wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1)),
     stop=stop_after_attempt(4),
+    reraise=True,
+)
+
+
+class _RateLimitedError(StoreError):
+    """The server turned a request away, so it is safe to send again."""
+
+
+_with_backoff = retry(
+    retry=retry_if_exception_type(_RateLimitedError),
+    wait=wait_exponential_jitter(initial=0.1, max=8, jitter=0.1),
+    stop=stop_after_attempt(8),
     reraise=True,
 )
 
@@ -61,8 +87,9 @@ class Table:
         found: dict[str, None] = {}
         offset = 0
         while True:
-            with self._request("read") as collection:
-                page = collection.get(where=where, limit=self.batch_size, offset=offset, include=[])
+            page = self._send(
+                "read", "get", where=where, limit=self.batch_size, offset=offset, include=[]
+            )
             if offset and found.keys().isdisjoint(page["ids"][:1]):
                 # Pages overlap by a row. Without it, earlier rows were deleted and others skipped.
                 found, offset = {}, 0
@@ -75,39 +102,59 @@ class Table:
     def nearest(self, vector: Vectors, where: Metadata | None, count: int) -> list[str]:
         """Return the ids of the matching rows that Chroma finds closest to `vector`."""
         count = min(count, self.batch_size)
-        with self._request("search") as collection:
-            found = _with_retries(collection.query)(
-                query_embeddings=vector[None], where=where, n_results=count, include=[]
-            )
-        return found["ids"][0]
+        asked = {"query_embeddings": vector[None], "where": where, "n_results": count}
+        ids: list[str] = self._send("search", "query", include=[], **asked)["ids"][0]
+        return ids
+
+    def in_turns(self, rows: Iterable[T], spare_rows: int = 0) -> Iterator[list[T]]:
+        """Yield small batches for a long job, and let other threads run between them."""
+        started = None
+        for batch in batch_iterate(min(_ROWS_A_TURN, self.batch_size - spare_rows), rows):
+            if started is not None:
+                time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
+            started = time.monotonic()
+            yield batch
 
     def write(self, rows: Sequence[Row], size: int | None) -> None:
         """Write one atomic batch of vectors of `size`. With `None`, change rows but no vectors."""
-        columns: dict[str, Any] = {
-            "ids": [row.id for row in rows],
-            "metadatas": [row.metadata for row in rows],
-            "documents": [row.document for row in rows],
-        }
-        with self._request("write to") as collection:
-            if size is None:
-                # Given documents and no vectors, Chroma would try to embed them itself.
-                collection.update(ids=columns["ids"], metadatas=columns["metadatas"])
-            else:
-                vectors = [
-                    placeholder_vector(r.id, size) if r.vector is None else r.vector for r in rows
-                ]
-                collection.upsert(embeddings=np.array(vectors, np.float32), **columns)
+        columns = {"ids": [row.id for row in rows], "metadatas": [row.metadata for row in rows]}
+        if size is None:
+            # Given documents and no vectors, Chroma would try to embed them itself.
+            self._send("write to", "update", **columns)
+            return
+        vectors = [placeholder_vector(r.id, size) if r.vector is None else r.vector for r in rows]
+        documents = [row.document for row in rows]
+        embeddings = np.array(vectors, np.float32)
+        self._send("write to", "upsert", embeddings=embeddings, documents=documents, **columns)
 
     def delete(self, ids: Iterable[str], where: Metadata | None = None) -> None:
         """Delete those of the rows that match `where`."""
-        for batch in batch_iterate(self.batch_size, ids):
-            with self._request("delete from") as collection:
-                collection.delete(ids=batch, where=where)
+        for batch in self.in_turns(ids):
+            self._send("delete from", "delete", ids=batch, where=where)
+
+    @_with_backoff
+    def _send(self, action: str, method: str, **request: Any) -> Any:
+        with self._request(action) as collection:
+            send = getattr(collection, method)
+            try:
+                return (_with_retries(send) if method in ("get", "query") else send)(**request)
+            except Exception as error:
+                if not (isinstance(error, RateLimitError) or _is_too_many_requests(error)):
+                    raise
+                raise _RateLimitedError(
+                    f"Could not {action} the store, because Chroma limits the rate of requests "
+                    f"({error}). Send fewer at once or raise the limit, then repeat the call."
+                ) from error
 
     def _get(self, vectors: bool, **selection: Any) -> list[Row]:
-        include: Any = ["metadatas", "documents", *(["embeddings"] if vectors else [])]
-        with self._request("read") as collection:
-            page: Any = _with_retries(collection.get)(include=include, **selection)
+        include = ["metadatas", "documents", *(["embeddings"] if vectors else [])]
+        page = self._send("read", "get", include=include, **selection)
         found = np.asarray(page["embeddings"], np.float32) if vectors else [None] * len(page["ids"])
         columns = zip(page["ids"], page["metadatas"], page["documents"], found, strict=True)
         return [Row(id_, meta, text or "", vector) for id_, meta, text, vector in columns]
+
+
+def _is_too_many_requests(error: BaseException) -> bool:
+    """For a reply that is not in its own format, Chroma raises a bare `Exception` over httpx's."""
+    response = getattr(error.__context__, "response", None)
+    return getattr(response, "status_code", None) == HTTPStatus.TOO_MANY_REQUESTS

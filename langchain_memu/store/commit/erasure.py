@@ -2,45 +2,50 @@
 
 import time
 
-from langchain_core.utils.iter import batch_iterate
-
-from langchain_memu.store.chroma.rows import PART_MARK, PENDING, TOMBSTONE, Row, is_head, part_ids
+from langchain_memu.store.chroma import rows as layout
+from langchain_memu.store.chroma.rows import PART_MARK, PENDING, STAMP, TOMBSTONE, Row
 from langchain_memu.store.chroma.table import Table
-from langchain_memu.store.commit.change import DELETING, STAGED, StagedWrites, markers_of
+from langchain_memu.store.commit import journal
+from langchain_memu.store.commit.staging import (
+    DOOMED,
+    STAGED,
+    StagedWrites,
+    delete_labelled,
+    marker_of,
+)
 
 
 def sweep(table: Table, *, idle_seconds: float) -> None:
     """Delete the rows that no record owns. A write active within `idle_seconds` is spared."""
     table.delete(table.ids({"kind": TOMBSTONE}), {"kind": TOMBSTONE})
     cutoff = time.time() - idle_seconds
-    for marker in table.get(table.ids({"kind": PENDING})).values():
-        is_idle = marker.metadata["since"] <= cutoff
-        if marker.metadata.get("finished"):
-            deleting = {DELETING + marker.id: True}
-            table.delete(table.ids(deleting), deleting)
-            table.delete([marker.id] if is_idle else [])
-        elif is_idle:
-            table.write([Row(marker.id, {"abandoned": True})], None)
-            _delete_staged(table, marker.id, cutoff)
-    for batch in batch_iterate(table.page_size, (i for i in table.ids(None) if PART_MARK in i)):
-        # Markers are read before heads, so that a write which finishes in between keeps its parts.
-        parts = _unclaimed(table, list(table.get(batch).values()), cutoff)
-        heads = table.get(part.id.partition(PART_MARK)[0] for part in parts)
-        owned = {i for head in heads.values() for i in part_ids(head.id, head.metadata)}
-        table.delete(part.id for part in parts if part.id not in owned)
-
-
-def _delete_staged(table: Table, marker: str, cutoff: float) -> None:
-    """Delete the records of an abandoned write, except those that another has also written."""
-    staged = {STAGED + marker: True}
-    for batch in batch_iterate(table.page_size, table.ids(staged)):
-        heads = _unclaimed(table, list(filter(is_head, table.get(batch).values())), cutoff)
+    markers = table.get(table.ids({"kind": PENDING})).values()
+    idle = [marker for marker in markers if marker.metadata["since"] <= cutoff]
+    abandoned = {marker.id for marker in idle if not marker.metadata.get("finished")}
+    for batch in table.in_turns(abandoned):
+        table.write([Row(marker, {"abandoned": True}) for marker in batch], None)
+    parts: list[str] = []
+    for page in table.pages(None):
+        heads = list(filter(layout.is_head, page))
         writes = StagedWrites(table, heads)
-        table.delete((head.id for head in heads if not writes.is_visible(head)), staged)
+        delete_labelled(table, filter(writes.is_removed, heads), DOOMED)
+        unfinished = (row for row in heads if marker_of(row, STAGED) in abandoned)
+        delete_labelled(table, (row for row in unfinished if not writes.is_visible(row)), STAGED)
+        delete_labelled(table, filter(layout.is_remnant, page), STAMP)
+        journal.prune(table, page)
+        parts += [row.id for row in page if PART_MARK in row.id]
+    for ids in table.in_turns(parts):
+        _delete_unowned(table, ids, cutoff)
+    table.delete(marker.id for marker in idle if marker.id not in abandoned)
 
 
-def _unclaimed(table: Table, rows: list[Row], cutoff: float) -> list[Row]:
-    """Return the rows that no write which was active after `cutoff` has staged."""
-    markers = table.get(marker for row in rows for marker in markers_of(row, STAGED))
+def _delete_unowned(table: Table, part_ids: list[str], cutoff: float) -> None:
+    """Delete the parts that have no head, and that no write active after `cutoff` has staged."""
+    parts = table.get(part_ids).values()
+    # Markers are read before heads, so that a write which finishes in between keeps its parts.
+    markers = table.get(marker for part in parts if (marker := marker_of(part, STAGED)))
     running = {marker.id for marker in markers.values() if marker.metadata["since"] > cutoff}
-    return [row for row in rows if running.isdisjoint(markers_of(row, STAGED))]
+    unclaimed = [part.id for part in parts if marker_of(part, STAGED) not in running]
+    heads = table.get(part.partition(PART_MARK)[0] for part in unclaimed)
+    owned = {i for head in heads.values() for i in layout.part_ids(head.id, head.metadata)}
+    table.delete(part for part in unclaimed if part not in owned)

@@ -2,29 +2,29 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from langchain_core.utils.iter import batch_iterate
+
 from langchain_memu.domain.errors import StoreError
 from langchain_memu.domain.records import Record
 from langchain_memu.store.chroma import rows as layout
-from langchain_memu.store.chroma.rows import Metadata, Row, Stored
+from langchain_memu.store.chroma.rows import STAMP, Metadata, Row, Stored
 from langchain_memu.store.chroma.table import Table
-from langchain_memu.store.commit.change import Change, StagedWrites
-from langchain_memu.store.commit.revisions import (
-    Revision,
-    RevisionWriter,
-    read_revisions,
-    revision_id,
-)
+from langchain_memu.store.commit.change import Change
+from langchain_memu.store.commit.journal import Entries, Journal, noticed_ids
+from langchain_memu.store.commit.staging import StagedWrites
 
+_STAMPS_A_REQUEST = 100
 _READ_ATTEMPTS = 3
 
 
 class RecordStore:
     """The records in Chroma, with no caching, locking or check of scope."""
 
-    def __init__(self, table: Table, owner_field: str) -> None:
+    def __init__(self, table: Table, owner_field: str, *, is_shared: bool) -> None:
         self._table = table
         self._owner_field = owner_field
-        self._writer = layout.random_id()
+        self.journal = Journal(table) if is_shared else None
+        """There is none if no other process can write."""
 
     def partition_of(self, record: Record) -> str:
         """Return the partition that a record belongs to in this store."""
@@ -49,25 +49,34 @@ class RecordStore:
             # A large write that has finished may have been only half there when rows were listed.
             pages = self._table.other_pages(where, done, vectors=vectors)
 
-    def revisions(self, partitions: Sequence[str]) -> dict[str, Revision]:
-        """Return the current revision of each partition."""
-        return read_revisions(partitions, self._table.get(map(revision_id, partitions)))
+    def changes(self, stamps: list[str], *, vectors: bool) -> tuple[list[Stored], set[str]]:
+        """Return the records that some batches wrote, and the ids that their notices list."""
+        rows: dict[str, Row] = {}
+        for some in batch_iterate(_STAMPS_A_REQUEST, stamps):
+            for page in self._table.pages(layout.where_clause({STAMP: some}), vectors=vectors):
+                rows |= {row.id: row for row in page}
+        noticed = {record_id for row in rows.values() for record_id in noticed_ids(row)}
+        rows |= self._table.get(noticed - rows.keys(), vectors=vectors)
+        return self._assemble(rows.values(), vectors, StagedWrites(self._table)), noticed
 
-    def commit(self, put: Sequence[Stored], delete: Sequence[Record], size: int) -> RevisionWriter:
-        """Write `put` and remove `delete` as one `Change`. Lock their partitions first."""
-        shrinking = set(map(self.partition_of, delete))
-        partitions = shrinking | {self.partition_of(stored.record) for stored in put}
-        encoded = {s.record.id: layout.encode(s, self.partition_of(s.record)) for s in put}
-        deleted = list({record.id: None for record in delete if record.id not in encoded})
-        before = self._table.get([*encoded, *deleted, *map(revision_id, partitions)])
-        revisions = RevisionWriter(self._writer, read_revisions(partitions, before), shrinking)
+    def commit(
+        self, put: Sequence[Stored], delete: Sequence[Record], size: int
+    ) -> tuple[list[Stored], Entries]:
+        """Make one `Change`, and return what it wrote. Lock its partitions first."""
+        put, journal = list({stored.record.id: stored for stored in put}.values()), self.journal
+        records = [*(stored.record for stored in put), *delete]
+        partitions = sorted(set(map(self.partition_of, records)))
+        own_rows = journal.own_row_ids(partitions) if journal else []
+        before = self._table.get([*(record.id for record in records), *own_rows])
+        entries = journal.begin(partitions, before) if journal else Entries()
+        change = Change(self._table, self.partition_of, put, delete, before)
         try:
-            Change(self._table, list(encoded.values()), deleted, before).send(revisions, size)
+            change.send(entries, size)
         except BaseException:
-            # The batch may still land, so its counts must not be used again.
-            self._writer = layout.random_id()
+            if journal:
+                journal.abandon_runs()
             raise
-        return revisions
+        return change.written, entries
 
     def _assemble(self, rows: Iterable[Row], vectors: bool, writes: StagedWrites) -> list[Stored]:
         records: list[Stored] = []

@@ -1,42 +1,33 @@
-"""The indexes held in memory: loaded on demand, kept up to date, and evicted by a budget."""
+"""The indexes held in memory: loaded on demand, and kept up to date with every write."""
 
 import threading
-from collections import OrderedDict
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
 from typing import Any
 from weakref import WeakValueDictionary
 
-from langchain_memu.domain.records import Record
-from langchain_memu.store.chroma.rows import PARTITION, STAMP, Stored, where_clause
-from langchain_memu.store.commit.records import RecordStore
-from langchain_memu.store.commit.revisions import Revision, missed_stamps
-from langchain_memu.store.index.index import Index
+from langchain_core.utils.iter import batch_iterate
 
-Partitions = tuple[str, ...]
+from langchain_memu.domain.records import Record
+from langchain_memu.store.chroma.rows import PARTITION, Stored, where_clause
+from langchain_memu.store.commit.journal import Journal, Revision
+from langchain_memu.store.commit.records import RecordStore
+from langchain_memu.store.index.index import Index
+from langchain_memu.store.index.residents import Cached, Partitions, Residents
 
 _LOAD_ATTEMPTS = 3
-_OVERSIZED_BYTES = 1024
-
-
-@dataclass
-class _Cached:
-    index: Index | None
-    """`None` means that the partitions outgrew the budget, so they are not loaded again."""
-    seen: dict[str, Revision]
-    nbytes: int = 0
+_RECORDS_A_STEP = 2000
 
 
 class IndexCache:
     """A write-through cache of indexes, each of which holds every acknowledged write."""
 
-    def __init__(self, records: RecordStore, budget_bytes: int, *, is_remote: bool) -> None:
+    def __init__(self, records: RecordStore, budget_bytes: int) -> None:
         self._records = records
         self._budget = budget_bytes
-        self._must_check = is_remote
-        self._entries: OrderedDict[Partitions, _Cached] = OrderedDict()
-        self._used = 0
+        self._residents = Residents(budget_bytes)
+        self._unsure: frozenset[str] = frozenset()
         self._guard = threading.Lock()
         self._locks: WeakValueDictionary[str, Any] = WeakValueDictionary()
 
@@ -52,100 +43,99 @@ class IndexCache:
 
     def get(self, partitions: Partitions) -> Index | None:
         """Return one index over `partitions`, or `None` if it would not fit the budget."""
-        entry = self._find(partitions)
-        # A commit updates only the index of a single partition. One over several must catch up.
-        trusted = not self._must_check and len(partitions) == 1
-        if entry and (trusted or entry.seen == self._records.revisions(partitions)):
+        journal, entry = self._records.journal, self._residents.find(partitions)
+        if entry and (journal is None or _is_current(entry, journal.latest(partitions))):
             return entry.index
+        # Those who wait here for one load then find its result.
         with self.locked(partitions):
-            entry = self._refreshed(partitions, self._find(partitions))
-            self._keep(partitions, entry)
+            entry, is_sure = self._residents.find(partitions), self._unsure.isdisjoint(partitions)
+            if journal:
+                entry = self._caught_up(journal, partitions, entry)
+            entry = entry or Cached(self._load(partitions), {})
+            if is_sure:
+                self._residents.keep(partitions, entry)
             return entry.index
 
     def commit(self, put: Sequence[Stored], delete: Sequence[Record], size: int) -> None:
         """Write to Chroma, then make the same change to the indexes. Lock the partitions first."""
-        partition_of = self._records.partition_of
+        partition_of, unsure = self._records.partition_of, self._unsure
+        changed = set(map(partition_of, (*(stored.record for stored in put), *delete)))
         try:
-            revisions = self._records.commit(put, delete, size)
-            for partition in revisions.partitions:
-                entry = self._find((partition,))
-                if entry is None or entry.index is None:
-                    self._drop([partition] if delete else [])  # It may fit the budget now.
-                elif (seen := revisions.after(partition, entry.seen[partition])) is None:
-                    self._drop([partition])
-                else:
-                    entry.index.apply(
-                        [stored for stored in put if partition_of(stored.record) == partition],
-                        [record.id for record in delete if partition_of(record) == partition],
-                    )
-                    entry.seen = {partition: seen}
-                    self._keep((partition,), entry)
+            written, entries = self._records.commit(put, delete, size)
+            for partitions, entry in self._residents.holding(changed):
+                removed = [record.id for record in delete if partition_of(record) in partitions]
+                if entry.index is None:
+                    if removed:  # It may fit the budget now.
+                        self._residents.drop(partitions)
+                # On a server, an index of several partitions catches up by the journal.
+                elif len(partitions) == 1 or not entry.seen:
+                    own = [s for s in written if partition_of(s.record) in partitions]
+                    entry.index.apply(own, removed)
+                    entry.seen = {p: entries.added_to(seen, p) for p, seen in entry.seen.items()}
+                    self._residents.resize(partitions, entry)
         except BaseException:
-            # Chroma may have applied the write, or may yet do so from its log.
-            self._must_check = True
-            self._drop(map(partition_of, (*(stored.record for stored in put), *delete)))
+            with self._guard:
+                # Embedded Chroma may yet apply the write from its log, as late as the next one.
+                self._unsure = self._unsure.union(() if self._records.journal else changed)
+            for partitions, _ in self._residents.holding(changed):
+                self._residents.drop(partitions)
             raise
+        with self._guard:
+            self._unsure = frozenset() if self._unsure is unsure and written else self._unsure
 
     def clear(self) -> None:
         """Drop every index."""
-        with self._guard:
-            self._entries.clear()
-            self._used = 0
+        self._residents.clear()
 
-    def _refreshed(self, partitions: Partitions, entry: _Cached | None) -> _Cached:
-        """Catch up with Chroma, and again if it was written to meanwhile.
+    def _caught_up(self, journal: Journal, partitions: Partitions, entry: Cached | None) -> Cached:
+        """Apply other processes' changes, and again if they wrote meanwhile.
 
         A record that is rewritten during an attempt loses the stamp that the attempt looks for.
         """
         for _ in range(_LOAD_ATTEMPTS):
-            current = self._records.revisions(partitions)
-            if entry and entry.seen == current:
+            latest = journal.latest(partitions)
+            if entry and _is_current(entry, latest):
                 break
-            missed = [entry and missed_stamps(entry.seen[p], current[p]) for p in partitions]
-            if entry and None not in missed:
-                stamps = [stamp for found in missed for stamp in found or ()]
-                if stamps and entry.index is not None:
-                    fresh = self._records.scan(where_clause({STAMP: stamps}), vectors=True)
-                    entry.index.apply(list(fresh))
-                entry = _Cached(entry.index, current)
-            else:
-                self._drop_entry(partitions)
-                entry = _Cached(self._load(partitions), current)
+            current = journal.revisions(latest)
+            stamps = _missed(entry.seen, current) if entry else None
+            if entry is None or stamps is None or not self._apply(entry, partitions, stamps):
+                self._residents.drop(partitions)
+                entry = Cached(self._load(partitions), current)
+            entry.seen = current
+            if stamps == []:
+                break
         assert entry is not None
         return entry
 
+    def _apply(self, entry: Cached, partitions: Partitions, stamps: list[str]) -> bool:
+        """Make the changes of some batches. `False` if the partitions are to be loaded instead."""
+        found, noticed = self._records.changes(stamps, vectors=entry.index is not None)
+        found = [s for s in found if self._records.partition_of(s.record) in partitions]
+        removed = noticed - {stored.record.id for stored in found}
+        if entry.index is None:
+            return not removed
+        entry.index.apply(found, removed)
+        return True
+
     def _load(self, partitions: Partitions) -> Index | None:
         index = Index()
-        for stored in self._records.scan(where_clause({PARTITION: list(partitions)}), vectors=True):
-            index.apply([stored])
+        records = self._records.scan(where_clause({PARTITION: list(partitions)}), vectors=True)
+        for some in batch_iterate(_RECORDS_A_STEP, records):
+            index.apply(some)
             if index.nbytes > self._budget:
                 return None
         return index
 
-    def _find(self, partitions: Partitions) -> _Cached | None:
-        with self._guard:
-            if partitions in self._entries:
-                self._entries.move_to_end(partitions)
-            return self._entries.get(partitions)
 
-    def _keep(self, partitions: Partitions, entry: _Cached) -> None:
-        self._drop_entry(partitions)
-        if entry.index is not None and entry.index.is_mostly_deleted:
-            return
-        if entry.index is not None and entry.index.nbytes > self._budget:
-            entry.index = None
-        with self._guard:
-            entry.nbytes = _OVERSIZED_BYTES if entry.index is None else entry.index.nbytes
-            self._entries[partitions] = entry
-            self._used += entry.nbytes
-            while self._used > self._budget and len(self._entries) > 1:
-                self._used -= self._entries.popitem(last=False)[1].nbytes
+def _is_current(entry: Cached, latest: dict[str, str]) -> bool:
+    seen = entry.seen
+    if any(seen[partition].latest != value for partition, value in latest.items()):
+        return False
+    for revision in seen.values():
+        revision.checked_at = time.time()
+    return True
 
-    def _drop(self, partitions: Iterable[str]) -> None:
-        for partition in partitions:
-            self._drop_entry((partition,))
 
-    def _drop_entry(self, partitions: Partitions) -> None:
-        with self._guard:
-            if entry := self._entries.pop(partitions, None):
-                self._used -= entry.nbytes
+def _missed(seen: dict[str, Revision], current: dict[str, Revision]) -> list[str] | None:
+    missed = [revision.missed_by(seen[partition]) for partition, revision in current.items()]
+    return None if None in missed else [stamp for stamps in missed for stamp in stamps or ()]

@@ -20,16 +20,17 @@ from langchain_memu.ranking.terms import normalise
 _CACHED_TIMELINES = 8
 
 
-def chronological_key(fact: Item) -> tuple[datetime, datetime, int, str]:
+def chronological_key(fact: Item) -> tuple[datetime, datetime, int, int, int, str]:
     """Order facts by the last moment that they speak for. Of two in conflict, the later holds.
 
     That is when a fact was said, unless it tells of a time that was over by then. A start has no
     last day and a plan's lies ahead, so both count from when they were said.
     """
-    moment, last_day = fact.said_at, fact.happened_until
+    moment, last_day = fact.said_locally, fact.happened_until
     if last_day and last_day < moment.date():
         moment = datetime.combine(last_day, time.max, moment.tzinfo)
-    return moment, fact.said_at, fact.arrival, fact.id
+    place = fact.arrival if fact.place is None else fact.place
+    return moment, fact.said_at, place, fact.position, fact.arrival, fact.id
 
 
 def summary_id(scope: Scope, category: str) -> str:
