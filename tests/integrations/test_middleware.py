@@ -33,6 +33,8 @@ from langchain_memu import MemoryService, MemuMiddleware
 from langchain_memu.testing import HashingEmbeddings
 from tests.support.agents import *
 
+ROUTED = {"route_intention": True}
+
 folder, *turns = sys.argv[1:]
 service = MemoryService(folder + "/memory", embeddings=HashingEmbeddings())
 with SqliteSaver.from_conn_string(folder + "/threads.db") as saver:
@@ -72,9 +74,7 @@ def test_recalled_text_reaches_the_model_but_no_thread_or_checkpoint(service, tm
 @pytest.mark.parametrize("is_async", [False, True])
 async def test_it_recalls_once_a_turn_and_stores_only_that_turn(make_service, is_async):
     llm = ScriptedChatModel({"route": {"needs_retrieval": True}})
-    service = make_service(
-        llm=llm, memorize_config={"extract": False}, retrieve_config={"sufficiency_check": False}
-    )
+    service = make_service(llm=llm, memorize_config={"extract": False}, retrieve_config=ROUTED)
     agent, model = agent_with(
         MemuMiddleware(service),
         script=[calling("weather"), calling("weather"), "Sunny today.", "Nice."],
@@ -208,7 +208,7 @@ def test_a_reply_that_repeats_memory_adds_no_fact_and_reinforces_none(make_servi
 
 
 def test_warnings_are_logged(make_service, caplog):
-    service = make_service(llm=ScriptedChatModel([TimeoutError("slow")]))
+    service = make_service(llm=ScriptedChatModel([TimeoutError("slow")]), retrieve_config=ROUTED)
     say(agent_with(MemuMiddleware(service, ANA))[0], "I keep bees")
     assert "asked to route" in caplog.text
     assert "asked to extract" in caplog.text
@@ -218,7 +218,8 @@ def test_warnings_are_logged(make_service, caplog):
 def test_only_the_agents_tokens_are_streamed(make_service, subgraphs):
     llm = ScriptedChatModel({"route": {"needs_retrieval": True}, "extract": {"facts": []}})
     agent, _ = agent_with(
-        MemuMiddleware(make_service(llm=llm), ANA), script=[AIMessage("Good for you.")]
+        MemuMiddleware(make_service(llm=llm), ANA, options=ROUTED),
+        script=[AIMessage("Good for you.")],
     )
     stream = agent.stream({"messages": "I row"}, stream_mode="messages", subgraphs=subgraphs)
     tokens = [(event[1] if subgraphs else event)[0].text for event in stream]

@@ -232,3 +232,18 @@ def test_correcting_one_sessions_mention_leaves_both_texts_visible(service):
     second = ANA | {"session_id": "2"}
     service.update_item(find(service, "pet is cat", second), second, summary="pet is lynx")
     assert sorted(texts(facts(service.list_items(ANA)))) == ["pet is cat", "pet is lynx"]
+
+
+@pytest.mark.parametrize("part", [slice(2, 6), slice(4, 6), slice(3, 5), slice(2, None)])
+@pytest.mark.parametrize("had_ids", [False, True])
+def test_a_forgotten_message_stays_away_when_part_of_its_thread_is_sent_again(
+    service, part, had_ids
+):
+    thread = [{"role": ("user", "assistant")[n % 2], "content": f"word{n}"} for n in range(10)]
+    first = [message | {"id": n} for n, message in enumerate(thread)] if had_ids else thread
+    items = service.memorize_sync(first, user=ANA, conversation_id="c")["items"]
+    service.forget_sync(ANA, [items[4]["id"]])
+    assert service.memorize_sync(thread[part], user=ANA, conversation_id="c")["warnings"]
+    assert "word4" not in texts(service.list_items(ANA))
+    service.memorize_sync(["word4", ("assistant", "Again?")], user=ANA, conversation_id="c")
+    assert "word4" in texts(service.list_items(ANA))

@@ -1,3 +1,4 @@
+import time
 import uuid
 
 import chromadb
@@ -30,3 +31,14 @@ def join(make_service, chroma):
         return service
 
     return make
+
+
+@pytest.fixture
+def later(monkeypatch):
+    """Moves the clock on."""
+
+    def advance(hours=2):
+        now = time.time
+        monkeypatch.setattr(time, "time", lambda: now() + 3600 * hours)
+
+    return advance

@@ -1,7 +1,6 @@
 """Each operation is cut off at each of its writes in turn, as a crash or a dead server would."""
 
 import io
-import time
 import uuid
 from itertools import count
 
@@ -86,17 +85,6 @@ def test_a_stopped_call_shows_all_or_nothing_and_completes_when_repeated(join, b
         reader.purge()
         assert stored(reader) == stored(untroubled)
     assert writes > 0
-
-
-@pytest.fixture
-def later(monkeypatch):
-    """Moves the clock on by two hours."""
-
-    def advance():
-        now = time.time
-        monkeypatch.setattr(time, "time", lambda: now() + 7200)
-
-    return advance
 
 
 def test_a_stopped_restore_completes_when_repeated(join, backup):

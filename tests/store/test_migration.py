@@ -9,7 +9,7 @@ import pytest
 from langchain_memu import ConfigError, MemoryService
 from langchain_memu.testing import HashingEmbeddings
 from tests.store.clients import on_server
-from tests.support import ANA, ROOT, run_python
+from tests.support import ANA, ROOT, run_python, texts
 from tests.test_formats import contents, like, open_service
 
 OLD = ROOT / "tests/fixtures/format-1"
@@ -94,6 +94,30 @@ def test_a_servers_collection_is_migrated_and_keeps_its_other_metadata(chroma_ur
         with open_service(database_config=database) as service:
             assert is_whole(service)
         assert client.get_collection(name).metadata == own | MIGRATED
+
+
+def test_the_large_writes_of_format_1_are_settled_as_they_stood(chroma_url):
+    name, said = uuid.uuid4().hex, ["added", "half added", "removed", "half removed", "plain"]
+    database = on_server(collection=name, url=chroma_url)
+    with open_service(database_config=database) as service:
+        ids = [item["id"] for item in service.memorize_sync(said, user=ANA)["items"]]
+    labels = [
+        {"stamp": None, "staged.write-done": True},
+        {"stamp": None, "staged.write-dead": True},
+        {"doomed.write-done": True},
+        {"doomed.write-dead": True},
+        {"w.0123": "run:1:0"},
+    ]
+    with chromadb.HttpClient(chroma_url) as client:
+        rows = client.get_collection(name)
+        rows.update(ids, metadatas=labels)
+        vector = rows.get(ids[:1], include=["embeddings"])["embeddings"]
+        rows.add(["write-dead"], vector, [{"kind": "pending", "since": 0.0}])
+        rows.modify(metadata={"memu_format": 1, "memu_owner": "user_id"})
+        with open_service(database_config=database) as service:
+            assert texts(service.list_items(ANA)) == ["added", "half removed", "plain"]
+        keys = {key for metadata in rows.get()["metadatas"] for key in metadata}
+        assert {key for key in keys if "." in key} == {"scope.user_id"}
 
 
 def test_an_export_says_that_it_has_the_new_format(service, tmp_path):

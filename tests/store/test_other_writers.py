@@ -1,14 +1,16 @@
 """Services that share only Chroma, with their requests interleaved at the worst moments."""
 
 import random
+from contextlib import suppress
 from itertools import count
 
 import pytest
 from chromadb.errors import InternalError
 
-from langchain_memu import StoreError
+from langchain_memu import InputError, StoreError
 from tests.store.clients import finishes
 from tests.support import ANA, texts
+from tests.support.facts import everything, fact_model
 
 MANY = [*(f"note {n}" for n in range(25)), "A zebra crossed. " * 100]
 
@@ -37,28 +39,27 @@ def test_each_of_more_than_twenty_writers_sees_every_change(join):
         assert known(chance.choice(services)) == sorted(expected.values())
 
 
-def test_a_writer_that_makes_room_sees_the_writes_whose_trace_it_removes(join):
+def test_a_writer_sees_the_writes_whose_revision_it_overwrites(join):
     last, others = join(batch=300), [join(batch=300) for _ in range(20)]
     last.client.pause(
-        lambda method, request: len(request.get("ids", ())) == 3,
+        lambda method, request: method == "upsert" and len(request["ids"]) > 1,
         lambda: [say(other, f"note {n}") for n, other in enumerate(others)],
     )
     say(last, "mine")
     assert len(known(last)) == 21
 
 
-@pytest.mark.slow
-def test_a_writer_that_was_crowded_out_and_returns_is_not_mistaken_for_its_old_self(join):
-    reader, writers, numbers = join(batch=300), [join(batch=300) for _ in range(21)], count()
-
-    def write(order):
-        for n in order:
-            say(writers[n], f"note {next(numbers)}")
-
-    write(range(21))  # The last makes room, and is left alone with a count of one.
-    assert len(known(reader)) == 21
-    write([*range(20), *range(19), 20])
-    assert len(known(reader)) == 61
+def test_a_reader_that_was_away_for_longer_than_the_journal_is_kept_loads_again(join, later):
+    writer, reader, purger = join(), join(), join()
+    item_id = say(writer, "old")
+    assert known(reader) == ["old"]
+    writer.forget_sync(ANA, [item_id])
+    later(hours=25)
+    purger.purge()
+    assert "journal" not in str(purger.client.collection.get()["metadatas"])
+    assert known(reader) == []
+    say(writer, "new")
+    assert known(reader) == known(writer) == ["new"]
 
 
 def test_a_read_outlasts_another_writer_creating_the_vector_index(join):
@@ -72,14 +73,98 @@ def test_a_read_outlasts_another_writer_creating_the_vector_index(join):
     assert known(service) == ["first"]
 
 
-def test_a_reader_catches_up_without_loading_the_user_again(join):
-    writer, reader, rows = join(), join(), []
-    writer.memorize_sync(MANY, user=ANA)
-    assert known(reader) == sorted(MANY)
-    say(writer, "one more")
-    reader.client.before = lambda method, request: rows.append(str(request.get("where")))
-    assert "one more" in known(reader)
-    assert not any("shelf" in where for where in rows)
+CHANGES = {
+    "a message": lambda s: say(s, "one more"),
+    "an edit": lambda s: s.update_item(s.list_items(ANA)[1]["id"], ANA, summary="edited"),
+    "a deletion": lambda s: s.forget_sync(ANA, [s.list_items(ANA)[1]["id"]]),
+    "a supersession": lambda s: s.memorize_sync("[home is York]", user=ANA),
+    "a long absence": lambda s: [s.remember_sync(f"fact {n}", user=ANA) for n in range(101)],
+    "a large write": lambda s: s.memorize_sync([f"more {n}" for n in range(25)], user=ANA),
+    "forgetting the user": lambda s: s.forget_sync(ANA),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_reader_catches_up_without_loading_the_user_again(join, change):
+    writer, reader, filters = join(llm=fact_model()), join(), []
+    writer.memorize_sync(["[home is Leeds]", *MANY], user=ANA, at="2024-01-01")
+    before = everything(reader, ANA)
+    CHANGES[change](writer)
+    reader.client.before = lambda method, request: filters.append(str(request.get("where")))
+    assert before != everything(reader, ANA)
+    assert not any("shelf" in where for where in filters)
+    fresh = join()
+    for listed in ("list_items", "list_categories", "list_resources"):
+        ours, theirs = (sorted(map(str, getattr(s, listed)(ANA))) for s in (reader, fresh))
+        assert ours == theirs
+
+
+def test_openings_large_writes_and_failures_add_no_key_names(join):
+    names = []
+
+    def work(round_):
+        service = join()
+        service.client.after = lambda _, request: names[-1].update(
+            key for metadata in request.get("metadatas", ()) for key in metadata
+        )
+        said = [f"{text} {round_}" for text in MANY]
+        service.memorize_sync(said, user=ANA)
+        service.forget_sync(ANA)
+        service.client.break_down(3, loses_reply=False)
+        with pytest.raises(StoreError):
+            service.memorize_sync(said, user=ANA)
+
+    for round_ in range(2):
+        names.append(set())
+        work(round_)
+    assert names[0] == names[1]
+
+
+@pytest.mark.parametrize("who_waits", ["writer", "forgetter"])
+@pytest.mark.parametrize("by_id", [True, False])
+@pytest.mark.parametrize("write", ["facts", "summary", "edit", "pin"])
+def test_a_forget_that_races_a_write_leaves_nothing_that_was_there_before_it(
+    join, who_waits, by_id, write
+):
+    writer = join(batch=300, llm=fact_model(), memorize_config={"extract": False})
+    forgetter = join(batch=300)
+    item_id = writer.memorize_sync("[code is zq77]", user=ANA, conversation_id="c")["items"][0][
+        "id"
+    ]
+    sign, act = {
+        "facts": ("profile", lambda: writer.consolidate_sync(ANA)),
+        "summary": ("Written", lambda: writer.consolidate_sync(ANA)),
+        "edit": ("zq77", lambda: writer.update_item(item_id, ANA, summary="new")),
+        "pin": ("zq77", lambda: writer.update_item(item_id, ANA, pinned=True)),
+    }[write]
+
+    def forget():
+        forgetter.forget_sync(ANA, [item_id] if by_id else None)
+
+    if who_waits == "writer":
+        writer.client.pause(lambda _, request: sign in str(request.get("documents")), forget)
+        with suppress(InputError):
+            act()
+    else:
+        forgetter.client.pause(lambda method, _: method == "upsert", act)
+        forget()
+    assert [service.list_items(ANA) for service in (writer, forgetter, join())] == [[]] * 3
+    assert "zq77" not in str(writer.client.collection.get()["documents"])
+
+
+def test_a_large_write_survives_another_writer_labelling_its_rows_and_dying(join):
+    first, second, reader = join(), join(), join()
+    say(first, "hello")
+    assert known(reader) == ["hello"]
+
+    def interfere():
+        second.client.before = lambda *request: finishes(*request) and 1 / 0
+        with pytest.raises(StoreError):
+            second.memorize_sync(MANY, user=ANA)
+
+    first.client.pause(finishes, interfere)
+    first.memorize_sync(MANY, user=ANA)
+    assert known(reader) == known(join()) == sorted([*MANY, "hello"])
 
 
 def test_a_record_that_is_rewritten_while_a_reader_catches_up_is_not_missed(join):
