@@ -100,7 +100,8 @@ def talking_host(request, make_service):
             "extract": {"facts": []},
         }
     )
-    service, model = make_service(llm=llm), ScriptedChatModel(["You keep bees."])
+    service = make_service(llm=llm, retrieve_config={"route_intention": True})
+    model = ScriptedChatModel(["You keep bees."])
     service.memorize_sync("I keep bees", user=ANA)
     llm.calls.clear()
     if request.param == "graph":

@@ -17,6 +17,8 @@ from tests.support.agents import agent_with, calling, prompt_of, run_as, say
 
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
 
+ROUTED = {"route_intention": True}
+
 
 @tool
 def weather() -> str:
@@ -32,8 +34,6 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langchain_memu import MemoryService, MemuMiddleware
 from langchain_memu.testing import HashingEmbeddings
 from tests.support.agents import *
-
-ROUTED = {"route_intention": True}
 
 folder, *turns = sys.argv[1:]
 service = MemoryService(folder + "/memory", embeddings=HashingEmbeddings())

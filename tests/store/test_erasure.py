@@ -66,6 +66,7 @@ def test_pairs_entries_and_replaced_text_are_erased_too(make_service, tmp_path):
     entries.put(("ben",), "pet", {"text": "cat"})
     item = service.memorize_sync("I play the bassoon", user=BEN)["items"][0]
     service.update_item(item["id"], BEN, summary="I row")
+    service.forget_sync(BEN, [service.history(item["id"], BEN)[0]["id"]])
     assert service.forget_sync({"user_id": "quentin"}) == 2
 
     words = "marimba cellar attic instrument harpsichord quentin tarantula bassoon".split()

@@ -15,8 +15,9 @@ from tenacity import (
     retry_if_exception_type,
     stop_after_attempt,
     wait_chain,
-    wait_exponential_jitter,
+    wait_exponential,
     wait_fixed,
+    wait_random,
 )
 
 from langchain_memu.domain.errors import StoreError
@@ -47,7 +48,7 @@ class _RateLimitedError(StoreError):
 
 _with_backoff = retry(
     retry=retry_if_exception_type(_RateLimitedError),
-    wait=wait_exponential_jitter(initial=0.1, max=8, jitter=0.1),
+    wait=wait_exponential(multiplier=0.1) + wait_random(0, 0.1),
     stop=stop_after_attempt(8),
     reraise=True,
 )
