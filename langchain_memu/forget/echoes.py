@@ -2,11 +2,16 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+
+import numpy as np
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import CJK, sentences
+from langchain_memu.ranking.corpus import Mask, Rows
+from langchain_memu.ranking.cues import Traits
 from langchain_memu.ranking.terms import terms
 from langchain_memu.store import Index
 
@@ -44,67 +49,81 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
     by_user = [item for item in items if item.role != "assistant"]
     if not by_user:
         return []
-    leaving = {item.id for item in items}
-    rest = [
-        record
-        for record in index.records.values()
-        if isinstance(record, Item) and record.is_verbatim and record.id not in leaving
-        if scope.admits(record.scope)
-    ]
-    words = {item.id: _words(item.text) for item in rest}
-    common = _common_words([item for item in rest if item.role != "assistant"], words)
-    common.update(term for name in index.corpus.speakers for term in terms(name))
-    replies = {item.id: item for item in rest if item.role == "assistant"}
-    having = _by_word({reply_id: words[reply_id] - common for reply_id in replies})
-    found: dict[str, Item] = {}
+    corpus, staying = index.corpus, _staying_messages(index, scope, items)
+    by_assistant, rows_with = _assistant_rows(index), _postings(index)
+    replies, said = staying & by_assistant, staying & ~by_assistant
+    common_from = max(_COMMON_FROM, _COMMON_SHARE * np.count_nonzero(said))
+    names = {term for name in corpus.speakers for term in terms(name)}
+
+    @cache
+    def replies_with(word: str) -> frozenset[int]:
+        rows = rows_with(word)
+        is_common = word in names or np.count_nonzero(said[rows]) >= common_from
+        return frozenset(() if is_common else rows[replies[rows]].tolist())
+
+    found: dict[int, None] = {}
     for item in by_user:
-        own = _words(item.text) - common
-        found |= {r.id: r for r in _direct_replies(index, item) if own & words.get(r.id, set())}
-        repeating = (replies[reply_id] for reply_id in _repeating(item.text, having))
-        found |= {reply.id: reply for reply in repeating if _is_later(reply, item)}
-    return list(found.values())
+        words = _words(item.text)
+        direct = _direct_replies(index, item)
+        found |= {row: None for row in direct if any(row in replies_with(w) for w in words)}
+        repeating = _repeating(item.text, replies_with)
+        found |= {row: None for row in repeating if _is_later(corpus.item(row), item)}
+    return [corpus.item(row) for row in found]
 
 
 def repeats(reply: str, texts: Iterable[str]) -> bool:
     """Tell whether a reply repeats a PIN-like word from `texts`, or most of a clause."""
-    having = _by_word({"reply": _words(reply)})
-    return any(any(_repeating(text, having)) for text in texts)
+    words = _words(reply)
+    return any(list(_repeating(text, lambda word: [0] if word in words else [])) for text in texts)
 
 
-def _by_word(words: dict[str, set[str]]) -> dict[str, list[str]]:
-    having: defaultdict[str, list[str]] = defaultdict(list)
-    for reply_id, own in words.items():
-        for word in own:
-            having[word].append(reply_id)
-    return having
+def _staying_messages(index: Index, scope: Filter, leaving: Iterable[Item]) -> Mask:
+    """Return which rows are the scope's messages and passages, other than `leaving`."""
+    admitted = np.array([scope.admits(one) for one in index.scopes], bool)
+    rows: Mask = index.corpus.alive.values & ~index.is_fact.values & admitted[index.scope_of.values]
+    rows[[index.rows[item.id] for item in leaving]] = False
+    return rows
+
+
+def _assistant_rows(index: Index) -> Mask:
+    if index.corpus.vectors is not None:
+        return index.corpus.traits.values[:, Traits._fields.index("by_assistant")] > 0
+    rows = np.zeros(len(index.corpus), bool)
+    rows[[row for row in index.rows.values() if index.corpus.item(row).role == "assistant"]] = True
+    return rows
+
+
+def _postings(index: Index) -> Callable[[str], Rows]:
+    """Return a function from a word to its rows. An index without vectors has to be tokenised."""
+    if index.corpus.vectors is not None:
+        return lambda word: index.corpus.postings(word)[0]
+    postings: defaultdict[str, list[int]] = defaultdict(list)
+    for row in index.rows.values():
+        for word in set(terms(index.corpus.item(row).text)):
+            postings[word].append(row)
+    return lambda word: np.array(postings[word], np.intp)
 
 
 def _words(text: str) -> set[str]:
     return {word for word in content_words(text) - _FILLER if not _ONE_CHARACTER.fullmatch(word)}
 
 
-def _common_words(said: list[Item], words: dict[str, set[str]]) -> set[str]:
-    counts = Counter(word for item in said for word in words[item.id])
-    threshold = max(_COMMON_FROM, _COMMON_SHARE * len(said))
-    return {word for word, count in counts.items() if count >= threshold}
-
-
-def _direct_replies(index: Index, item: Item) -> Iterator[Item]:
+def _direct_replies(index: Index, item: Item) -> Iterator[int]:
     row = index.corpus.after.values[index.rows[item.id]]
-    while row >= 0 and (reply := index.corpus.item(row)).role == "assistant":
-        yield reply
+    while row >= 0 and index.corpus.item(row).role == "assistant":
+        yield int(row)
         row = index.corpus.after.values[row]
 
 
-def _repeating(text: str, having: dict[str, list[str]]) -> Iterator[str]:
-    """Yield the ids of the replies that hold a code of `text`, or most of one of its clauses."""
+def _repeating(text: str, replies_with: Callable[[str], Iterable[int]]) -> Iterator[int]:
+    """Yield the rows of the replies that hold a code of `text`, or most of one of its clauses."""
     for sentence in sentences(text):
         for clause in {sentence, *_CLAUSE_END.split(sentence)}:
             words = _words(clause)
-            shared = Counter(reply_id for word in words for reply_id in having.get(word, ()))
+            shared = Counter(row for word in words for row in replies_with(word))
             needed = max(_FEWEST_SHARED, _REPEATED_SHARE * len(words))
-            yield from (reply_id for reply_id, count in shared.items() if count >= needed)
-            yield from (i for word in words if _CODE.match(word) for i in having.get(word, ()))
+            yield from (row for row, count in shared.items() if count >= needed)
+            yield from (row for word in words if _CODE.match(word) for row in replies_with(word))
 
 
 def _is_later(reply: Item, item: Item) -> bool:
