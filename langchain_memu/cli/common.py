@@ -1,7 +1,9 @@
 """Options and output that the commands share."""
 
+import codecs
 import json
 import os
+import sys
 from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
@@ -92,13 +94,19 @@ def with_scope(command: Command) -> Command:
 
 
 def say(text: str) -> None:
-    """Print text with its control characters escaped, since it may hold a user's words."""
-    click.echo(printable(text))
+    """Print a user's words, escaping control characters and what the output cannot encode."""
+    encoding = _output_encoding()
+    click.echo(printable(text).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def say_json(value: object) -> None:
-    """Print JSON, with control characters escaped."""
-    say(json.dumps(value, ensure_ascii=False, indent=2))
+    """Print JSON, with control characters escaped. Unless the output is UTF-8, it is ASCII."""
+    say(json.dumps(value, ensure_ascii=_output_encoding() != "utf-8", indent=2))
+
+
+def _output_encoding() -> str:
+    name = codecs.lookup(getattr(sys.stdout, "encoding", None) or "utf-8").name
+    return "utf-8" if name == "ascii" else name  # Click takes ASCII for a misconfigured locale.
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -51,4 +51,5 @@ def serve(service: MemoryService, host: str, port: int, token: str | None) -> No
 
     # A model that cannot load, or does not fit the store, stops the start and not a request.
     engine_of(service).runtime.store.embedder.query("Ready?")
-    uvicorn.run(create_app(service, token), host=host, port=port, server_header=False)
+    # Left unset, workers is read from WEB_CONCURRENCY, and an open service cannot be forked.
+    uvicorn.run(create_app(service, token), host=host, port=port, workers=1, server_header=False)
