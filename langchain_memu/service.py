@@ -21,6 +21,7 @@ from langchain_memu.domain.config import (
     parse_zone,
 )
 from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.limits import parse_page
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.engine import Engine, EngineOwner
 from langchain_memu.models.profiles import build_chat, build_embedder
@@ -39,7 +40,6 @@ if TYPE_CHECKING:
     from langchain_memu.backup.files import File
     from langchain_memu.domain.messages import Messages
     from langchain_memu.domain.records import FactType, Modality
-    from langchain_memu.domain.results import Result
     from langchain_memu.domain.scope import Filter, Where
     from langchain_memu.domain.times import Moment
     from langchain_memu.graphs import Graph
@@ -353,11 +353,20 @@ class MemoryService(EngineOwner):
         Each is an item with its `kind`, whether it is `pinned`, and the `quote` that a prompt gets.
         Pinned ones come first. No chat model is called.
         """
-        return self._list(list_profile, where)
+        scope = self._runtime.scopes.for_reading(where)
+        return [dicts.record_dict(entry) for entry in list_profile(self._runtime.store, scope)]
 
-    def list_items(self, where: Where | None = None) -> list[dict[str, Any]]:
-        """Return every current item in a scope, oldest first."""
-        return self._list(listing.list_items, where)
+    def list_items(
+        self, where: Where | None = None, *, limit: int | None = None, offset: int = 0
+    ) -> list[dict[str, Any]]:
+        """Return the current items in a scope, oldest first.
+
+        Args:
+            where: Whose items to list.
+            limit: The most items to return. The default is all of them.
+            offset: How many items to skip.
+        """
+        return self._list(listing.list_items, where, limit, offset)
 
     def list_categories(self, where: Where | None = None) -> list[dict[str, Any]]:
         """Return every category that has an item in a scope."""
@@ -368,10 +377,15 @@ class MemoryService(EngineOwner):
         return self._list(listing.list_resources, where)
 
     def _list(
-        self, read: Callable[[Store, Filter], Iterable[Result]], where: object
+        self,
+        read: Callable[[Store, Filter, slice], listing.Page],
+        where: object,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[dict[str, Any]]:
         scope = self._runtime.scopes.for_reading(where)
-        return [dicts.record_dict(result) for result in read(self._runtime.store, scope)]
+        page = read(self._runtime.store, scope, parse_page(limit, offset))
+        return [dicts.record_dict(result) for result in page.results]
 
     def export(self, file: File, where: Where | None = None, *, progress: bool = False) -> int:
         """Write a scope's records to a path or an open file as JSON Lines. Returns how many."""

@@ -1,6 +1,6 @@
 """Sizes past which input is refused. They are listed in docs/operations.md."""
 
-from langchain_memu.domain.errors import ConfigError, InputError
+from langchain_memu.domain.errors import ConfigError, InputError, MemuError
 
 MESSAGE_CHARS = 1_000_000
 MESSAGES_PER_CALL = 100_000
@@ -22,12 +22,25 @@ def enforce(what: str, size: int, limit: int, fix: str) -> None:
         raise InputError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
 
 
-def check_count(name: str, value: object, least: int = 0, most: int | None = None) -> int:
-    """Return a setting if it is a whole number in range, and else raise `ConfigError`."""
+def check_count(
+    name: str,
+    value: object,
+    least: int = 0,
+    most: int | None = None,
+    error: type[MemuError] = ConfigError,
+) -> int:
+    """Return a setting if it is a whole number in range, and else raise `error`."""
     if isinstance(value, int) and not isinstance(value, bool) and least <= value <= (most or value):
         return value
     span = f"from {least}" + (f" to {most:,}" if most else "")
-    raise ConfigError(f"{name} must be a whole number {span}, not {value!r:.40}.")
+    raise error(f"{name} must be a whole number {span}, not {value!r:.40}.")
+
+
+def parse_page(limit: object, offset: object) -> slice:
+    """Return the part of a list that a `limit`, or `None` for no limit, and an `offset` name."""
+    start = check_count("offset", offset, error=InputError)
+    stop = None if limit is None else start + check_count("limit", limit, error=InputError)
+    return slice(start, stop)
 
 
 def check_depth(value: object, place: str) -> None:

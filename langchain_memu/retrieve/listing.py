@@ -1,19 +1,28 @@
-"""Complete lists of what a scope holds."""
+"""Lists of what a scope holds. Only the page that is asked for is built."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
-
-from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
+from langchain_memu.domain.results import ItemResult, Result
 from langchain_memu.domain.scope import Filter
 from langchain_memu.store import Store, Version, View, chronological_key, viewing
 
+_WHOLE = slice(None)
 
-def list_items(store: Store, scope: Filter) -> list[ItemResult]:
-    """Return every item, oldest first."""
+
+class Page(NamedTuple):
+    """A part of a list, and the length of the whole."""
+
+    results: Sequence[Result]
+    total: int
+
+
+def list_items(store: Store, scope: Filter, page: slice = _WHOLE) -> Page:
+    """List the items, oldest first."""
     with viewing(store.index(scope), scope) as view:
-        return [view.item(row) for row in _oldest_first(view)]
+        rows = view.index.order.items(view.visible)
+        return Page([view.item(row) for row in rows[page].tolist()], len(rows))
 
 
 def history(store: Store, scope: Filter, item_id: str) -> list[ItemResult]:
@@ -38,27 +47,16 @@ def _texts_of(view: View, version: Version) -> Iterator[ItemResult]:
     yield replace(item, superseded_at=until.isoformat() if until else None)
 
 
-def list_categories(store: Store, scope: Filter) -> list[CategoryResult]:
-    """Return every category that has an item, by name."""
+def list_categories(store: Store, scope: Filter, page: slice = _WHOLE) -> Page:
+    """List the categories that have an item, by name."""
     with viewing(store.index(scope), scope) as view:
-        members = view.category_rows.items()
-        return [replace(view.category(name), item_count=len(rows)) for name, rows in members]
+        members = list(view.category_rows.items())
+        found = [replace(view.category(name), item_count=len(rows)) for name, rows in members[page]]
+        return Page(found, len(members))
 
 
-def list_resources(store: Store, scope: Filter) -> list[ResourceResult]:
-    """Return every resource, oldest first."""
+def list_resources(store: Store, scope: Filter, page: slice = _WHOLE) -> Page:
+    """List the resources, oldest first."""
     with viewing(store.index(scope), scope) as view:
-        first_rows: dict[str, int] = {}
-        for row in _oldest_first(view):
-            first_rows.setdefault(view.corpus.item(row).resource_id, row)
-        return [view.resource(row) for row in first_rows.values()]
-
-
-def _oldest_first(view: View) -> list[int]:
-    def order(row: int) -> tuple[object, ...]:
-        item = view.corpus.item(row)
-        return item.said_at, arrival[item.resource_id], item.position, not item.is_verbatim, row
-
-    rows = np.flatnonzero(view.visible).tolist()
-    arrival = {view.corpus.item(row).resource_id: row for row in reversed(rows)}
-    return sorted(rows, key=order)
+        rows = view.index.order.resources(view.visible)
+        return Page([view.resource(row) for row in rows[page].tolist()], len(rows))

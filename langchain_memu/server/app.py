@@ -7,16 +7,18 @@ from fastapi.security import HTTPBearer
 from fastapi_offline import FastAPIOffline
 
 from langchain_memu import __version__
+from langchain_memu.calls import in_thread
 from langchain_memu.engine import engine_of
 from langchain_memu.server import failures
 from langchain_memu.server.guard import PREFIX, Guard, check_token
 from langchain_memu.server.memory_routes import memory_routes
 from langchain_memu.server.pair_routes import pair_routes
+from langchain_memu.server.queues import OwnerQueue
 from langchain_memu.server.replies import Problem
-from langchain_memu.server.write_queue import OwnerWriteQueue
 from langchain_memu.service import MemoryService
 
 BODY_BYTES = 2**20
+_READS_AT_ONCE = 32
 
 _PROBLEMS: dict[int | str, dict[str, Any]] = {
     "4XX": {"model": Problem, "description": "The request was refused. Nothing was written."},
@@ -52,14 +54,14 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
     app.add_middleware(Guard, token=token)
     # This only describes the token in OpenAPI. The guard checks it before the body is read.
     security = [] if token is None else [Depends(HTTPBearer(auto_error=False))]
-    writes = OwnerWriteQueue(runtime.scopes)
+    reads, writes = OwnerQueue(runtime.scopes, _READS_AT_ONCE), OwnerQueue(runtime.scopes, 1)
     for routes in (pair_routes, memory_routes):
-        app.include_router(routes(service, writes), prefix=PREFIX, dependencies=security)
+        app.include_router(routes(service, reads, writes), prefix=PREFIX, dependencies=security)
 
     @app.get("/health")
-    def health() -> dict[Literal["status"], Literal["ok"]]:
+    async def health() -> dict[Literal["status"], Literal["ok"]]:
         """Answer 200 if the store can be read. It needs no token."""
-        runtime.store.ping()
+        await in_thread(runtime.store.ping)
         return {"status": "ok"}
 
     return app

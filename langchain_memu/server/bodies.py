@@ -68,9 +68,14 @@ class Page(Settings):
     offset: int = Field(default=0, ge=0, strict=True)
     limit: int = Field(default=100, ge=1, le=limits.TOP_K, strict=True)
 
+    @property
+    def part(self) -> slice:
+        """Its place in the whole list."""
+        return limits.parse_page(self.limit, self.offset)
+
     def of(self, results: list[dict[str, Any]]) -> dict[str, Any]:
         """Return this part of `results`, and their number."""
-        return {"results": results[self.offset : self.offset + self.limit], "total": len(results)}
+        return {"results": results[self.part], "total": len(results)}
 
 
 class Asker(Settings):

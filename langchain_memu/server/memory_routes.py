@@ -4,25 +4,28 @@ from typing import Any
 
 from fastapi import APIRouter
 
+from langchain_memu.dicts import record_dict
 from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.engine import engine_of
 from langchain_memu.memorize.state import Memorized
+from langchain_memu.retrieve import listing
 from langchain_memu.retrieve.nodes import Context
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.failures import without_causes
-from langchain_memu.server.write_queue import OwnerWriteQueue
+from langchain_memu.server.queues import OwnerQueue
 from langchain_memu.service import MemoryService
 
+_LAYERS = {
+    "items": listing.list_items,
+    "categories": listing.list_categories,
+    "resources": listing.list_resources,
+}
 
-def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
+
+def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -> APIRouter:
     """Return the routes that mirror the service's methods."""
     engine = engine_of(service)
     router, scoped = APIRouter(tags=["memory"]), bodies.Scoped(engine.scopes)
-    layers = {
-        "items": service.list_items,
-        "categories": service.list_categories,
-        "resources": service.list_resources,
-    }
 
     @router.post("/memorize", response_model=Memorized)
     @scoped
@@ -50,7 +53,7 @@ def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
 
     @router.post("/retrieve", response_model=Context)
     @scoped
-    def retrieve(body: bodies.Retrieve) -> Any:
+    async def retrieve(body: bodies.Retrieve) -> Any:
         """Recall what bears on the last user turn of `queries`."""
         options = body.model_dump(exclude_unset=True, exclude={"queries", "where"})
         try:
@@ -58,19 +61,24 @@ def memory_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
         except ConfigError as error:
             # Here it is the client's mistake. Later in the call, it would be the server's.
             raise InputError(str(error)) from error
-        return without_causes(service.retrieve_sync(body.queries, body.where, **options))
+        context = await reads.run(
+            body.where, lambda: service.retrieve_sync(body.queries, body.where, **options)
+        )
+        return without_causes(context)
 
     @router.post("/profile", response_model=replies.Listed)
     @scoped
-    def profile(body: bodies.ListProfile) -> Any:
+    async def profile(body: bodies.ListProfile) -> Any:
         """List a user's profile, pinned entries first."""
-        return body.of(service.profile(body.where))
+        return body.of(await reads.run(body.where, lambda: service.profile(body.where)))
 
     @router.post("/list", response_model=replies.Listed)
     @scoped
-    def list_layer(body: bodies.ListLayer) -> Any:
+    async def list_layer(body: bodies.ListLayer) -> Any:
         """List the items, categories or resources of a scope."""
-        return body.of(layers[body.layer](body.where))
+        read, scope = _LAYERS[body.layer], engine.scopes.for_reading(body.where)
+        page = await reads.run(body.where, lambda: read(engine.runtime.store, scope, body.part))
+        return {"results": [record_dict(result) for result in page.results], "total": page.total}
 
     @router.post("/forget", response_model=replies.Removed)
     @scoped

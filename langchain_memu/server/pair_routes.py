@@ -1,46 +1,55 @@
 """The smart filter's routes."""
 
+from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
 
+from langchain_memu.domain.scope import Where
 from langchain_memu.engine import engine_of
 from langchain_memu.server import bodies, replies
-from langchain_memu.server.write_queue import OwnerWriteQueue
+from langchain_memu.server.queues import OwnerQueue
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter.access import named_scope
 from langchain_memu.smart_filter.manager import SmartMemoryManager
 
 
-def pair_routes(service: MemoryService, writes: OwnerWriteQueue) -> APIRouter:
+def pair_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -> APIRouter:
     """Return the routes under `/conversations`."""
     router = APIRouter(prefix="/conversations", tags=["smart filter"])
     manager, rules = SmartMemoryManager(service), engine_of(service).scopes
     scoped = bodies.Scoped(rules)
 
+    def where(body: bodies.Asker) -> Where:
+        return named_scope(rules, body.user_id, None, body.scope)
+
     @router.post("", status_code=201, response_model=replies.Added)
     @scoped
-    def add_conversation(body: bodies.NewPair) -> Any:
+    async def add_conversation(body: bodies.NewPair) -> Any:
         """Store a question and its answer, to await review."""
-        return {"memory_id": manager.add_conversation_sync(**body.model_dump())}
+        add = partial(manager.add_conversation_sync, **body.model_dump())
+        # A new pair depends on no other write, so it need not wait behind a long `memorize`.
+        return {"memory_id": await reads.run(where(body), add)}
 
     @router.post("/{memory_id}/review", response_model=replies.Pair)
     @scoped
     async def review(memory_id: str, body: bodies.Review) -> Any:
         """Score, correct or share a pair."""
-        where = named_scope(rules, body.user_id, None, body.scope)
-        return await writes.run(where, lambda: manager.review_sync(memory_id, **body.model_dump()))
+        record = partial(manager.review_sync, memory_id, **body.model_dump())
+        return await writes.run(where(body), record)
 
     @router.post("/smart-filter", response_model=replies.Memories)
     @scoped
-    def smart_filter(body: bodies.SmartFilter) -> Any:
+    async def smart_filter(body: bodies.SmartFilter) -> Any:
         """Rank reviewed pairs by similarity, recency and quality."""
-        return {"memories": manager.get_smart_filtered_memories_sync(**body.model_dump())}
+        rank = partial(manager.get_smart_filtered_memories_sync, **body.model_dump())
+        return {"memories": await reads.run(where(body), rank)}
 
     @router.post("/list", response_model=replies.Listed)
     @scoped
-    def list_conversations(body: bodies.ListPairs) -> Any:
+    async def list_conversations(body: bodies.ListPairs) -> Any:
         """List a user's pairs, oldest first."""
-        return body.of(manager.list_conversations(**body.model_dump(exclude={"offset", "limit"})))
+        read = partial(manager.list_conversations, **body.model_dump(exclude={"offset", "limit"}))
+        return body.of(await reads.run(where(body), read))
 
     return router

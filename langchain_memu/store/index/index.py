@@ -12,6 +12,7 @@ from langchain_memu.models.embedder import Vectors
 from langchain_memu.ranking.corpus import Column, Corpus
 from langchain_memu.store.chroma.rows import Stored
 from langchain_memu.store.index.facts import Facts
+from langchain_memu.store.index.order import ListOrder
 from langchain_memu.store.index.pairs import Pairs
 from langchain_memu.store.index.statements import Statements
 
@@ -66,6 +67,7 @@ class Index:
         """The items that have earlier texts."""
         self.facts = Facts()
         self.statements = Statements(self.corpus, self.rows.get)
+        self.order = ListOrder(self.corpus)
         self.pairs = Pairs()
         self.summaries = _SummariesById()
         self._forgotten = _ForgottenByResource()
