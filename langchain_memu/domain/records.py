@@ -5,6 +5,7 @@ Fields, partition ids and metadata keys are the stored format: add to them, neve
 
 from dataclasses import dataclass
 from datetime import date
+from itertools import takewhile
 from typing import Annotated, Literal, NamedTuple, get_args
 
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
@@ -16,11 +17,16 @@ from langchain_memu.domain.text import digest
 FactType = Literal["profile", "event", "knowledge", "behavior", "skill", "tool", "instruction"]
 MemoryType = Literal["message", "passage"] | FactType
 Modality = Literal["conversation", "document", "image"]
+Labels = tuple[str | None, ...]
+"""A part of a namespace, in which `None` is any one label."""
 
 SHARED_PAIRS = digest("shared pairs")
 """The partition of the pairs that reviewers offered to every user of their agent."""
 
+# Chroma Cloud allows 32 metadata keys a row, and 8 conditions a query.
 _NAMESPACE_DEPTH = 4
+_FIRST_LABELS = 6
+_LAST_LABELS = 3
 
 
 def memory_partition(owner: str) -> str:
@@ -237,14 +243,30 @@ class Entry(BaseRecord):
         return self.texts
 
     def searchable_metadata(self) -> dict[str, str | bool]:
-        prefixes = (self.namespace[:depth] for depth in range(1, _NAMESPACE_DEPTH + 1))
-        return {k: v for prefix in prefixes for k, v in self.prefix_metadata(prefix).items()}
+        namespace = self.namespace
+        metadata = _label_metadata(namespace, namespace, after=1)
+        for depth in range(1, _NAMESPACE_DEPTH + 1):
+            metadata |= _prefix_metadata(namespace[:depth])
+        return {**metadata}
 
     @staticmethod
-    def prefix_metadata(prefix: tuple[str, ...]) -> dict[str, str]:
-        """Return metadata that every entry under `prefix` has. For a long prefix, others do too."""
-        prefix = prefix[:_NAMESPACE_DEPTH]
-        return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
+    def pattern_metadata(start: Labels, end: Labels = ()) -> dict[str, str]:
+        """Return metadata that every entry has whose namespace starts and ends so.
+
+        Labels far from both ends are left out, so other entries may have it too.
+        """
+        prefix = tuple(takewhile(lambda label: label is not None, start[:_NAMESPACE_DEPTH]))
+        return _prefix_metadata(prefix) | _label_metadata(start, end, after=max(len(prefix), 1))
+
+
+def _prefix_metadata(prefix: Labels) -> dict[str, str]:
+    return {f"namespace{len(prefix)}": digest(*prefix)} if prefix else {}
+
+
+def _label_metadata(start: Labels, end: Labels, *, after: int) -> dict[str, str]:
+    first = {f"label{n}": label for n, label in enumerate(start[:_FIRST_LABELS], 1) if n > after}
+    last = {f"last{n}": label for n, label in enumerate(reversed(end[-_LAST_LABELS:]), 1)}
+    return {key: digest(label) for key, label in (first | last).items() if label is not None}
 
 
 Standalone = Pair | Entry

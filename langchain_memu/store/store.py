@@ -119,6 +119,12 @@ class Store:
         """Tell whether the vectors of a store with this fingerprint can be kept in this one."""
         return self._signature.matches(fingerprint)
 
+    def sign(self) -> None:
+        """Record the embedder in a new store. That embeds, so call it before locking to commit."""
+        if not self._signature.size:
+            with self._commits.shared():
+                self._signature.sign()
+
     def ping(self) -> None:
         """Read from Chroma by id, raising `StoreError` if that fails."""
         self._records.revisions([SHARED_PAIRS])

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -25,7 +24,7 @@ from langgraph.store.base import (
 from langchain_memu.calls import in_thread
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError, InputError
-from langchain_memu.domain.records import Entry
+from langchain_memu.domain.records import Entry, Labels
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
 from langchain_memu.engine import engine_of
@@ -90,30 +89,33 @@ class MemuStore(BaseStore):
     def _search(self, op: SearchOp) -> list[SearchItem]:
         page, admits = _page(op), compile_filter(op.filter)
         query = self._runtime.store.embedder.query(op.query) if op.query else None
+        prefix = tuple(op.namespace_prefix)
         found = [
             (entry, None if query is None or vectors is None else float((vectors @ query).max()))
-            for entry, vectors in self._entries_under(tuple(op.namespace_prefix), query is not None)
-            if admits(entry.value)
+            for entry, vectors in self._candidates(prefix, vectors=query is not None)
+            if entry.namespace[: len(prefix)] == prefix and admits(entry.value)
         ]
         found.sort(key=lambda f: (f[1] is None, -(f[1] or 0), f[0].arrival, f[0].id))
         return [SearchItem(**_fields(entry), score=score) for entry, score in found[page]]
 
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         page, conditions = _page(op), op.match_conditions or ()
-        start = next((c.path for c in conditions if c.match_type == "prefix"), ())
-        entries = self._entries_under(tuple(takewhile(lambda label: label != "*", start)), False)
+        ends = {c.match_type: tuple(None if x == "*" else x for x in c.path) for c in conditions}
+        entries = self._candidates(ends.get("prefix", ()), ends.get("suffix", ()))
         names = {entry.namespace for entry, _ in entries}
         kept = {
             n[: op.max_depth] for n in names if all(matches_condition(n, c) for c in conditions)
         }
         return sorted(kept)[page]
 
-    def _entries_under(
-        self, prefix: Namespace, vectors: bool
+    def _candidates(
+        self, start: Labels, end: Labels = (), *, vectors: bool = False
     ) -> Iterator[tuple[Entry, Vectors | None]]:
-        metadata = Entry.prefix_metadata(prefix) | {"kind": "entry"}
+        """Yield at least the entries whose namespace starts and ends with these labels."""
+        # Chroma goes through every row that meets any one condition, so the kind is a last resort.
+        metadata = Entry.pattern_metadata(start, end) or {"kind": "entry"}
         for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **metadata):
-            if isinstance(entry, Entry) and entry.namespace[: len(prefix)] == prefix:
+            if isinstance(entry, Entry):
                 yield entry, found
 
     def _existing(self, ids: Iterable[str]) -> dict[str, Entry]:
@@ -128,6 +130,8 @@ class MemuStore(BaseStore):
         kept = [entry for entry in entries if ops[entry.id].value is not None]
         texts = [text for entry in kept for text in entry.texts]
         embedded = iter(store.embedder.documents(texts) if texts else ())
+        if kept:
+            store.sign()
         with store.writing_records(entries):
             existing, put = self._existing(ops), []
             for entry in kept:
