@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.documents import Document
 
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.results import (
     CategoryResult,
     ItemResult,
@@ -122,7 +122,9 @@ def format_context(context: Mapping[str, Any], max_tokens: int | None = None) ->
     if not isinstance(context, Mapping):
         raise InputError(f"{_USAGE}.")
     if max_tokens is not None and (not isinstance(max_tokens, int) or max_tokens < 0):
-        raise InputError(f"max_tokens must be a whole number from 0, or None, not {max_tokens!r}.")
+        raise InputError(
+            f"max_tokens must be a whole number from 0, or None, not {shown(max_tokens)}."
+        )
     if not context.get("needs_retrieval", True):
         pinned = [
             item

@@ -10,6 +10,7 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 
 from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import ConfigError, InputError
+from langchain_memu.domain.limits import as_text
 from langchain_memu.domain.messages import parse_message, parse_messages, parse_name
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.requests import (
@@ -69,7 +70,7 @@ class Engine:
         context = getattr(configurable.get(_RUNTIME_KEY), "context", None)
         read, write = self.scopes.at_run_time(fixed, configurable, context)
         thread_id = configurable.get("thread_id")
-        return RunScope(read, write, None if thread_id is None else str(thread_id))
+        return RunScope(read, write, None if thread_id is None else as_text(thread_id, "thread_id"))
 
     def parse_options(self, given: object) -> RetrieveOptions:
         """Apply a caller's retrieve options to the service's settings."""
@@ -208,7 +209,7 @@ class Engine:
         hint = "To remove an item, use forget."
         text = None if summary is None else self._parse_text(summary, "summary", hint)
         pin = None if pinned is None else parse_flag(pinned, "pinned")
-        return UpdateRequest(scope, str(item_id), text, pin)
+        return UpdateRequest(scope, as_text(item_id, "item_id"), text, pin)
 
     def _parse_text(self, text: object, name: str, hint: str) -> str:
         zone = self.runtime.zone

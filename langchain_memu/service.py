@@ -21,7 +21,7 @@ from langchain_memu.domain.config import (
     parse_zone,
 )
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.domain.limits import parse_page
+from langchain_memu.domain.limits import as_text, parse_page
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.engine import Engine, EngineOwner
 from langchain_memu.models.profiles import build_chat, build_embedder
@@ -344,7 +344,7 @@ class MemoryService(EngineOwner):
         They are the facts that it superseded or yielded to, and the texts that edits replaced.
         """
         scope = self._runtime.scopes.for_reading(where)
-        versions = listing.history(self._runtime.store, scope, str(item_id))
+        versions = listing.history(self._runtime.store, scope, as_text(item_id, "item_id"))
         return [dicts.version_dict(version) for version in versions]
 
     def profile(self, where: Where | None = None) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Settings. Each is given as a dict or a model, and an unknown key is an error."""
 
+import sys
 from collections.abc import Mapping
 from datetime import tzinfo
 from pathlib import Path
@@ -9,7 +10,7 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, SecretStr, model_validator
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, validating
+from langchain_memu.domain.errors import ConfigError, shown, validating
 from langchain_memu.domain.records import FactType
 from langchain_memu.domain.scope import DefaultScope
 
@@ -28,7 +29,9 @@ class Settings(BaseModel):
     def _refuse_unknown_keys(cls, given: Any) -> Any:
         if isinstance(given, Mapping):
             for key in given.keys() - cls.model_fields.keys():
-                raise ValueError(f"unknown key {key!r}; use {', '.join(cls.model_fields)}")
+                raise ValueError(
+                    f"unknown key {shown(key, 100)}; use {', '.join(cls.model_fields)}"
+                )
         return given
 
 
@@ -122,8 +125,10 @@ def parse_zone(given: object) -> tzinfo:
     """Check `timezone`."""
     try:
         return given if isinstance(given, tzinfo) else ZoneInfo(str(given))
-    except (KeyError, ValueError, OSError):
-        raise ConfigError(f'Unknown timezone {given!r}. Use a name like "Asia/Shanghai".') from None
+    except (KeyError, ValueError, OSError, RecursionError):
+        raise ConfigError(
+            f'Unknown timezone {shown(given)}. Use a name like "Asia/Shanghai".'
+        ) from None
 
 
 class LayerConfig(Settings):
@@ -160,7 +165,7 @@ class RetrieveConfig(Settings):
     explain: bool = False
     budget_tokens: int | None = Field(default=None, ge=0, le=limits.BUDGET_TOKENS, strict=True)
     profile: bool = True
-    llm_budget_tokens: int = Field(default=4000, ge=200)
+    llm_budget_tokens: int = Field(default=4000, ge=200, le=sys.maxsize)
     category: CategoryConfig = CategoryConfig()
     item: ItemConfig = ItemConfig()
     resource: LayerConfig = LayerConfig()

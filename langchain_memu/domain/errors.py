@@ -34,6 +34,14 @@ class ModelError(MemuError):
     """A chat model refused its credentials, or an embedding model failed."""
 
 
+def shown(value: object, width: int = 40) -> str:
+    """Return the start of a value's `repr`, for an error message."""
+    try:
+        return repr(value)[:width]
+    except (ValueError, RecursionError):  # Python refuses huge integers and deep nesting.
+        return f"<{type(value).__name__} too large to show>"
+
+
 def explain(error: ValidationError) -> str:
     """Name each invalid field without its value, which may be a key or private text."""
     problems = []

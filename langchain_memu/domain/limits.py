@@ -1,6 +1,8 @@
 """Sizes past which input is refused. They are listed in docs/operations.md."""
 
-from langchain_memu.domain.errors import ConfigError, InputError, MemuError
+from collections.abc import Mapping
+
+from langchain_memu.domain.errors import ConfigError, InputError, MemuError, shown
 
 MESSAGE_CHARS = 1_000_000
 MESSAGES_PER_CALL = 100_000
@@ -14,12 +16,18 @@ ROUNDS = 10
 BATCH_TURNS = 1000
 BUDGET_TOKENS = 10**9
 SCOPE_FIELDS = 6
+# SQLite, under Chroma, takes 32,766 values in a statement.
+SCOPE_VALUES = 30_000
+# Python's own limit on writing an integer as text.
+INTEGER_DIGITS = 4_300
 
 
-def enforce(what: str, size: int, limit: int, fix: str) -> None:
-    """Raise `InputError` if `size`, which counts `what`, is over `limit`."""
+def enforce(
+    what: str, size: int, limit: int, fix: str, error: type[MemuError] = InputError
+) -> None:
+    """Raise `error` if `size`, which counts `what`, is over `limit`."""
     if size > limit:
-        raise InputError(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
+        raise error(f"Too many {what}: {size:,}, and the limit is {limit:,}. {fix}")
 
 
 def check_count(
@@ -33,7 +41,7 @@ def check_count(
     if isinstance(value, int) and not isinstance(value, bool) and least <= value <= (most or value):
         return value
     span = f"from {least}" + (f" to {most:,}" if most else "")
-    raise error(f"{name} must be a whole number {span}, not {value!r:.40}.")
+    raise error(f"{name} must be a whole number {span}, not {shown(value)}.")
 
 
 def parse_page(limit: object, offset: object) -> slice:
@@ -46,9 +54,24 @@ def parse_page(limit: object, offset: object) -> slice:
 def check_depth(value: object, place: str) -> None:
     """Raise `InputError`, naming `place`, if lists and dicts are nested beyond `JSON_DEPTH`."""
     level, depth = [value], 0
-    while level := [node for node in level if isinstance(node, dict | list | tuple)]:
+    while level := [
+        node for node in level if isinstance(node, Mapping | list | tuple | set | frozenset)
+    ]:
         depth += 1
         enforce(f"levels of nesting in {place}", depth, JSON_DEPTH, "Flatten it.")
         # A list that holds itself twice would otherwise double each level.
         unique = {id(node): node for node in level}.values()
-        level = [c for node in unique for c in (node.values() if isinstance(node, dict) else node)]
+        level = [c for n in unique for c in (n.values() if isinstance(n, Mapping) else n)]
+
+
+def as_text(value: object, what: str) -> str:
+    """Return `str(value)`, or raise `InputError` if it is too deep or too large a number."""
+    if not isinstance(value, str):
+        check_depth(value, what)
+    try:
+        return str(value)
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"Cannot read {what} as text. An integer may have {INTEGER_DIGITS:,} digits, and "
+            f"nesting {JSON_DEPTH} levels. Pass a short text."
+        ) from error

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from langchain_core.messages import BaseMessage
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.domain.times import parse_time
 
@@ -70,12 +70,12 @@ def parse_message(raw: object, zone: tzinfo, place: str) -> Message | None:
         return raw
     fields = _fields(raw, place)
     spelled = fields.get("role") or fields.get("type")
-    role = str(spelled).strip().lower().removesuffix("messagechunk")
+    role = limits.as_text(spelled, f"{place}'s role").strip().lower().removesuffix("messagechunk")
     is_tool_traffic = bool(_TOOL_TRAFFIC & fields.keys())
     if role not in ROLES:
         if (is_tool_traffic and not fields.get("role")) or role == "reasoning":
             return None
-        problem = f"the unknown role {spelled!r:.40}" if spelled else "no role"
+        problem = f"the unknown role {shown(spelled)}" if spelled else "no role"
         raise InputError(
             f'{place} has {problem}. Use "user" or "assistant", and put a speaker in "name".'
         )
@@ -109,14 +109,19 @@ def wrapped_messages(value: object) -> list[Any] | None:
 
 def plain_keys(fields: Mapping[Any, Any]) -> dict[str, Any]:
     """Spell keys such as `Created At` in lower case, with underscores."""
-    return {re.sub(r"[ -]", "_", str(key).strip().lower()): value for key, value in fields.items()}
+    return {
+        re.sub(r"[ -]", "_", limits.as_text(key, "a key").strip().lower()): value
+        for key, value in fields.items()
+    }
 
 
 def created_at(fields: Mapping[str, Any], zone: tzinfo, place: str) -> datetime | None:
     """Read the time in a message's or a conversation's fields, under any of its usual keys."""
     given = {key: fields[key] for key in _TIME_KEYS if fields.get(key) not in (None, "")}
     if "date" in given and "time" in given:
-        given["date"] = f"{given['date']} {given['time']}"
+        given["date"] = " ".join(
+            limits.as_text(given[k], f"{place}'s {k}") for k in ("date", "time")
+        )
     key = next(iter(given), None)
     return None if key is None else parse_time(given[key], zone, f"{place}'s {key}")
 
@@ -134,7 +139,7 @@ def parse_name(value: object, what: str) -> str | None:
         raise InputError(f"{what} must be text or a number, not {type(value).__name__}.")
     if isinstance(value, float) and value.is_integer():  # Spreadsheets write the id 12 as 12.0.
         value = int(value)
-    text = well_formed(str(value)).strip()
+    text = well_formed(limits.as_text(value, what)).strip()
     limits.enforce(f"characters in {what}", len(text), limits.NAME_CHARS, "Shorten it.")
     return text or None
 
@@ -180,7 +185,7 @@ def _text(content: object, place: str) -> str:
 def _block_text(block: object, place: str) -> str | None:
     if isinstance(block, Mapping):
         block = plain_keys(block)
-        if _NOT_SAID.search(str(block.get("type", ""))):
+        if _NOT_SAID.search(limits.as_text(block.get("type", ""), f"{place}'s content")):
             return None
         # An image rightly has no "text". These blocks have it under a key that is not read.
         is_misnamed = "type" not in block or (block["type"] == "text" and "content" in block)

@@ -7,7 +7,7 @@ from typing import get_args
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import RetrieveConfig
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.messages import Message
 from langchain_memu.domain.records import FactType, Modality, Resource
 from langchain_memu.domain.scope import Filter, Scope
@@ -145,14 +145,14 @@ def parse_fact_type(given: object) -> FactType:
     """Read the `memory_type` of a fact."""
     types: tuple[FactType, ...] = get_args(FactType)
     if not isinstance(given, str) or given not in types:
-        raise InputError(f"memory_type must be one of {', '.join(types)}, not {given!r:.40}.")
+        raise InputError(f"memory_type must be one of {', '.join(types)}, not {shown(given)}.")
     return types[types.index(given)]
 
 
 def parse_flag(given: object, name: str) -> bool:
     """Read a boolean, refusing values such as "false" that only look like one."""
     if not isinstance(given, bool):
-        raise InputError(f"{name} must be True or False, not {given!r:.40}.")
+        raise InputError(f"{name} must be True or False, not {shown(given)}.")
     return given
 
 

@@ -9,11 +9,13 @@ from uuid import UUID
 from pydantic import BaseModel, TypeAdapter
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, ScopeError, validating
+from langchain_memu.domain.errors import ConfigError, ScopeError, shown, validating
 from langchain_memu.domain.text import digest, well_formed
 
 SESSION: Final = "session_id"
 """The one field whose run-time value does not narrow reads: see `ScopeRules.at_run_time`."""
+
+_LARGEST_NUMBER = 10**limits.NAME_CHARS
 
 
 class AllScopes(Enum):
@@ -115,7 +117,7 @@ class ScopeRules:
             return Filter()
         allowed: dict[str, frozenset[str]] = {}
         for key, given in self._mapping(where, "where").items():
-            field = str(key).removesuffix("__in")
+            field = key.removesuffix("__in")
             if field == key:
                 given = [given]
             elif not isinstance(given, list | tuple | set | frozenset) or not given:
@@ -123,6 +125,8 @@ class ScopeRules:
             if field in allowed:
                 raise ScopeError(f"The scope has both {field} and {field}__in. Keep one.")
             allowed[field] = frozenset(self._value(field, value) for value in given)
+        count, fix = sum(map(len, allowed.values())), "Split the call into several."
+        limits.enforce("values in the scope", count, limits.SCOPE_VALUES, fix, ScopeError)
         self._require(self.owner, allowed, "where")
         return Filter(tuple((field, allowed[field]) for field in self.fields if field in allowed))
 
@@ -137,7 +141,7 @@ class ScopeRules:
         if user is ALL_SCOPES:
             raise ScopeError(f'ALL_SCOPES only reads. Pass user={{"{self.owner}": ...}}.')
         given = self._mapping(user, "user")
-        if ranged := [key for key in given if str(key).endswith("__in")]:
+        if ranged := [key for key in given if key.endswith("__in")]:
             raise ScopeError(f"A write takes exact values. Replace {ranged[0]} with one value.")
         scope = {field: self._value(field, value) for field, value in given.items()}
         self._require(self.owner, scope, "user")
@@ -195,7 +199,16 @@ class ScopeRules:
         if not isinstance(scope, Mapping):
             problem = "No scope given" if scope is None else "A scope must be a dict"
             raise ScopeError(f'{problem}. Pass {argument}={{"{self.owner}": ...}}.')
+        for key in scope:
+            if not isinstance(key, str):
+                raise self._unknown(key)
         return scope
+
+    def _unknown(self, field: object) -> ScopeError:
+        return ScopeError(
+            f"Unknown scope field {shown(field)}. Use {', '.join(self.fields)}, "
+            "or declare it with UserConfig(model=...)."
+        )
 
     def _require(self, field: str, named: Mapping[str, object], argument: str) -> None:
         if field not in named:
@@ -203,17 +216,15 @@ class ScopeRules:
 
     def _value(self, field: str, value: object) -> str:
         if field not in self._types:
-            raise ScopeError(
-                f"Unknown scope field {field!r}. Use {', '.join(self.fields)}, "
-                "or declare it with UserConfig(model=...)."
-            )
+            raise self._unknown(field)
         value = value.value if isinstance(value, Enum) else value
         if isinstance(value, bool) or not isinstance(value, str | int | UUID):
             raise ScopeError(
-                f"Scope field {field} is {value!r:.40}. Give text, an integer or a UUID; "
+                f"Scope field {field} is {shown(value)}. Give text, an integer or a UUID; "
                 f"to match several values, use {field}__in."
             )
-        text = str(value)
+        # Python refuses to write a huge integer as text.
+        text = "" if isinstance(value, int) and abs(value) > _LARGEST_NUMBER else str(value)
         if not text.strip() or len(text) > limits.NAME_CHARS:
             raise ScopeError(f"Scope field {field} needs 1 to {limits.NAME_CHARS} characters.")
         if "\0" in text or text != well_formed(text):

@@ -9,7 +9,7 @@ import unicodedata
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, tzinfo
 
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 
 Moment = datetime | date | str | int | float
 
@@ -52,7 +52,7 @@ def parse_time(value: object, zone: tzinfo, what: str, *, day_at: time = time.mi
             raise ValueError("year out of range")
     except (ValueError, OverflowError, OSError) as error:
         raise InputError(
-            f"{what} is not a time: {value!r:.60}. Use ISO 8601, as in "
+            f"{what} is not a time: {shown(value, 60)}. Use ISO 8601, as in "
             "2024-03-01T09:30:00+01:00, or epoch seconds or milliseconds."
         ) from error
     if moment.utcoffset() is None:

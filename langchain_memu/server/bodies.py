@@ -37,6 +37,7 @@ def _expecting(what: str) -> WrapValidator:
         try:
             return validate(value)
         except ValidationError:
+            limits.check_depth(value, "the body")
             raise ValueError(f"Input should be {what}") from None
 
     return WrapValidator(check)

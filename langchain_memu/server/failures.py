@@ -9,6 +9,7 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 
+from langchain_memu.domain import limits
 from langchain_memu.domain.errors import InputError, MemuError, ModelError, ScopeError, StoreError
 from langchain_memu.domain.text import clip, well_formed
 from langchain_memu.runtime import log_warnings
@@ -42,6 +43,14 @@ async def _invalid(_: Request, error: RequestValidationError) -> JSONResponse:
     return problem(422, "; ".join(problems))
 
 
+async def _undecodable(_: Request, error: Exception) -> JSONResponse:
+    return problem(
+        400,
+        f"The body cannot be decoded. Send JSON in UTF-8, nested at most {limits.JSON_DEPTH} "
+        f"levels, with integers of at most {limits.INTEGER_DIGITS:,} digits.",
+    )
+
+
 async def _failed(request: Request, error: MemuError) -> JSONResponse:
     if isinstance(error, InputError | ScopeError):
         return problem(404 if isinstance(error, UnknownPairError) else 422, str(error))
@@ -59,6 +68,7 @@ async def _crashed(_: Request, error: Exception) -> JSONResponse:
 
 
 HANDLERS: dict[Any, Any] = {
+    400: _undecodable,
     RequestValidationError: _invalid,
     MemuError: _failed,
     Exception: _crashed,

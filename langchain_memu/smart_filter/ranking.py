@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from numbers import Real
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.records import Pair
 from langchain_memu.domain.scope import Filter
 from langchain_memu.runtime import Runtime
@@ -97,8 +98,9 @@ def _top(scores: Numbers, found: Matches, limit: int) -> list[int]:
 
 def _value(name: str, factor: Factor, record: Result) -> float:
     value: object = factor(record)
-    if not isinstance(value, Real | np.bool_) or not math.isfinite(value):
-        raise InputError(
-            f"The factor {name!r} returned {value!r:.40}. Make it return a number from 0 to 1."
-        )
-    return float(value)
+    with suppress(OverflowError):  # An integer may be too large for a float.
+        if isinstance(value, Real | np.bool_) and math.isfinite(value):
+            return float(value)
+    raise InputError(
+        f"The factor {name!r} returned {shown(value)}. Make it return a number from 0 to 1."
+    )

@@ -8,7 +8,7 @@ from itertools import chain
 
 from langchain_core.utils.iter import batch_iterate
 
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.records import SHARED_PAIRS, Pair, pair_partition
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.models.embedder import Vectors
@@ -98,6 +98,6 @@ def _find(store: Store, scope: Filter, memory_id: object) -> tuple[Pair, Vectors
         if isinstance(record, Pair):
             return record, vectors
     raise UnknownPairError(
-        f"This user has no pair with the memory_id {memory_id!r:.60}. "
+        f"This user has no pair with the memory_id {shown(memory_id, 60)}. "
         "Pass the id that adding the pair returned, and the user_id of whoever asked."
     )

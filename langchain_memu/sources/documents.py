@@ -60,7 +60,7 @@ def read_documents(documents: Iterable[object]) -> list[Source]:
             )
         found = passages(document.page_content)
         _limit_passages(max(number, count := count + len(found)))
-        origin = well_formed(str(document.metadata.get("source") or ""))
+        origin = well_formed(limits.as_text(document.metadata.get("source") or "", "a source"))
         groups.setdefault(origin or number, []).extend(found)
     for key, found in groups.items():
         if not found and isinstance(key, str):

@@ -13,7 +13,7 @@ from typing import Literal, get_args
 from langchain_core.documents import Document
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.messages import parse_messages
 from langchain_memu.domain.records import Modality
 from langchain_memu.domain.requests import Source
@@ -59,7 +59,7 @@ def read_sources(
         raise InputError("Pass either messages or resource_url.")
     if modality not in (None, *get_args(Modality)):
         raise InputError(
-            f'modality cannot be {modality!r:.40}. Use "conversation", "document" or "image". '
+            f'modality cannot be {shown(modality)}. Use "conversation", "document" or "image". '
             "For audio or video, store a transcript."
         )
     if resource_url is None:

@@ -8,7 +8,7 @@ from langgraph.channels import UntrackedValue
 from langgraph.types import Command
 
 from langchain_memu.calls import PreparedCall, in_thread
-from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError, shown
 from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.scope import Where
 from langchain_memu.integrations.agent.background import SaveQueue
@@ -94,7 +94,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         profile: bool = True,
     ) -> None:
         if not isinstance(save, bool) and save != "background":
-            raise ConfigError(f'save must be True, False or "background", not {save!r:.40}.')
+            raise ConfigError(f'save must be True, False or "background", not {shown(save)}.')
         self._memory = TurnMemory(service, where, max_tokens, options, profile, spares_calls=True)
         self._save = save
         self._queue = SaveQueue(check_count("max_pending", max_pending, least=1))

@@ -7,7 +7,7 @@ from uuid import uuid4
 from langchain_core.messages import AIMessage, BaseMessage
 from pydantic_core import to_jsonable_python
 
-from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError, shown
 from langchain_memu.domain.text import digest
 from langchain_memu.integrations.turns import ThreadTurn, as_messages
 
@@ -85,5 +85,7 @@ def _key(
             return chosen[0]
     elif given in values:
         return given
-    problem = "Cannot tell which key holds the text" if given is None else f"No key is {given!r}"
+    problem = (
+        "Cannot tell which key holds the text" if given is None else f"No key is {shown(given)}"
+    )
     raise ConfigError(f"{problem}. Set {setting} to one of {names}.")

@@ -6,7 +6,8 @@ from typing import Any
 
 from langgraph.store.base import MatchCondition
 
-from langchain_memu.domain.errors import InputError
+from langchain_memu.domain import limits
+from langchain_memu.domain.errors import InputError, shown
 
 Test = Callable[[Any], bool]
 
@@ -17,6 +18,7 @@ def compile_filter(wanted: Mapping[str, Any] | None) -> Test:
     """Compile a search's filter, so that a wrong one is refused even when nothing is stored."""
     if not isinstance(wanted, Mapping | None):
         raise InputError('filter must be a dict, such as {"stars": {"$gt": 3}}.')
+    limits.check_depth(wanted, "a filter")
     return _fields(wanted or {})
 
 
@@ -37,7 +39,7 @@ def _fields(wanted: Mapping[str, Any]) -> Test:
 
 def _test(wanted: Any) -> Test:
     if isinstance(wanted, Mapping):
-        if not any(str(name).startswith("$") for name in wanted):
+        if not any(isinstance(name, str) and name.startswith("$") for name in wanted):
             return _fields(wanted)
         tests = [_comparison(name, other) for name, other in wanted.items()]
         return lambda value: all(test(value) for test in tests)
@@ -55,7 +57,9 @@ def _comparison(name: str, other: Any) -> Test:
     if name in ("$eq", "$ne"):
         return lambda value: bool(value == other) == (name == "$eq")
     if name not in _ORDERS:
-        raise InputError(f"Unknown filter operator {name!r}. Use $eq, $ne, {', '.join(_ORDERS)}.")
+        raise InputError(
+            f"Unknown filter operator {shown(name)}. Use $eq, $ne, {', '.join(_ORDERS)}."
+        )
 
     def test(value: Any) -> bool:
         try:

@@ -23,7 +23,7 @@ from langgraph.store.base import (
 
 from langchain_memu.calls import in_thread
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, InputError
+from langchain_memu.domain.errors import ConfigError, InputError, shown
 from langchain_memu.domain.records import Entry, Labels
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
@@ -87,7 +87,9 @@ class MemuStore(BaseStore):
         return None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        page, admits = _page(op), compile_filter(op.filter)
+        page, admits = limits.parse_page(op.limit, op.offset), compile_filter(op.filter)
+        if op.query and not isinstance(op.query, str):
+            raise InputError(f"query must be text, not {type(op.query).__name__}.")
         query = self._runtime.store.embedder.query(op.query) if op.query else None
         prefix = tuple(op.namespace_prefix)
         found = [
@@ -99,7 +101,9 @@ class MemuStore(BaseStore):
         return [SearchItem(**_fields(entry), score=score) for entry, score in found[page]]
 
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
-        page, conditions = _page(op), op.match_conditions or ()
+        page, conditions = limits.parse_page(op.limit, op.offset), op.match_conditions or ()
+        if not isinstance(op.max_depth, int | None):
+            raise InputError(f"max_depth must be a whole number, not {shown(op.max_depth)}.")
         ends = {c.match_type: tuple(None if x == "*" else x for x in c.path) for c in conditions}
         entries = self._candidates(ends.get("prefix", ()), ends.get("suffix", ()))
         names = {entry.namespace for entry, _ in entries}
@@ -170,17 +174,11 @@ class MemuStore(BaseStore):
 
 
 def _id(op: GetOp | PutOp) -> str:
-    return digest("entry", op.namespace, str(op.key))
+    return digest("entry", op.namespace, limits.as_text(op.key, "a key"))
 
 
 def _fields(entry: Entry) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in Item.__slots__}
-
-
-def _page(op: SearchOp | ListNamespacesOp) -> slice:
-    if not all(isinstance(number, int) and number >= 0 for number in (op.offset, op.limit)):
-        raise InputError("limit and offset must be whole numbers from 0.")
-    return slice(op.offset, op.offset + op.limit)
 
 
 def _paths(index: object, error: type[Exception]) -> list[str]:
@@ -195,12 +193,12 @@ def _as_json(op: PutOp, value: object) -> dict[str, Any]:
         raise InputError(
             f'A value must be a dict, not {type(value).__name__}. Try {{"text": ...}}.'
         )
+    limits.check_depth(value, "a value")
     try:
         whole = [op.namespace, str(op.key), dict(value)]
         copy: dict[str, Any] = json.loads(
             json.dumps(whole, ensure_ascii=False, allow_nan=False).encode()
         )[-1]
-    except (TypeError, ValueError, RecursionError) as error:
+    except (TypeError, ValueError) as error:
         raise InputError(f"An entry must be JSON in valid Unicode ({error}). Convert it.") from None
-    limits.check_depth(copy, "a value")
     return copy
