@@ -185,3 +185,30 @@ def test_a_fact_is_remembered_corrected_and_pinned(service, client_of):
     assert "no item" in post(client, "/update", 422, **item | {"where": BEN}, pinned=True)["detail"]
     assert "blank" in post(client, "/remember", 422, text=" ", user=ANA)["detail"]
     assert texts(service.list_items(ANA)) == ["Be terse"]
+
+
+def test_each_layer_is_paged_with_its_total(service, client_of):
+    for said in ("I keep bees.", "My sister is a pilot.", "I work at a bank."):
+        service.memorize_sync(said, user=ANA)
+    for layer in ("items", "categories", "resources"):
+        whole = getattr(service, f"list_{layer}")(ANA)
+        page = post(client_of(service), "/list", where=ANA, layer=layer, offset=1, limit=1)
+        assert page == {"results": whole[1:2], "total": len(whole)}
+
+
+@pytest.mark.parametrize(
+    ("field", "named"),
+    [
+        *(('"role": ' + "[" * n + "]" * n, "100") for n in (101, 300, 5000)),
+        ('"role": "user", "id": ' + "9" * 5000, "4,300"),
+        ('"role": "user", "id": ' + "9" * 4000, "512"),
+        ('"role": "user", "created_at": ' + "9" * 4000, "not a time"),
+    ],
+    ids=range(6),
+)
+def test_deep_nesting_and_huge_integers_are_refused_by_name(service, client_of, field, named):
+    body = '{"user": {"user_id": "ana"}, "messages": {"content": "Hi", ' + field + "}}"
+    headers = {"Content-Type": "application/json"}
+    response = client_of(service).post(PREFIX + "/memorize", content=body, headers=headers)
+    assert response.is_client_error
+    assert named in response.json()["detail"]
