@@ -37,6 +37,7 @@ def _expecting(what: str) -> WrapValidator:
         try:
             return validate(value)
         except ValidationError:
+            limits.check_depth(value, "the body")
             raise ValueError(f"Input should be {what}") from None
 
     return WrapValidator(check)
@@ -68,9 +69,14 @@ class Page(Settings):
     offset: int = Field(default=0, ge=0, strict=True)
     limit: int = Field(default=100, ge=1, le=limits.TOP_K, strict=True)
 
+    @property
+    def part(self) -> slice:
+        """Its place in the whole list."""
+        return limits.parse_page(self.limit, self.offset)
+
     def of(self, results: list[dict[str, Any]]) -> dict[str, Any]:
         """Return this part of `results`, and their number."""
-        return {"results": results[self.offset : self.offset + self.limit], "total": len(results)}
+        return {"results": results[self.part], "total": len(results)}
 
 
 class Asker(Settings):

@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any, Literal
 
 import numpy as np
@@ -24,8 +23,8 @@ from langgraph.store.base import (
 
 from langchain_memu.calls import in_thread
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, InputError
-from langchain_memu.domain.records import Entry
+from langchain_memu.domain.errors import ConfigError, InputError, shown
+from langchain_memu.domain.records import Entry, Labels
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
 from langchain_memu.engine import engine_of
@@ -88,32 +87,39 @@ class MemuStore(BaseStore):
         return None
 
     def _search(self, op: SearchOp) -> list[SearchItem]:
-        page, admits = _page(op), compile_filter(op.filter)
+        page, admits = limits.parse_page(op.limit, op.offset), compile_filter(op.filter)
+        if op.query and not isinstance(op.query, str):
+            raise InputError(f"query must be text, not {type(op.query).__name__}.")
         query = self._runtime.store.embedder.query(op.query) if op.query else None
+        prefix = tuple(op.namespace_prefix)
         found = [
             (entry, None if query is None or vectors is None else float((vectors @ query).max()))
-            for entry, vectors in self._entries_under(tuple(op.namespace_prefix), query is not None)
-            if admits(entry.value)
+            for entry, vectors in self._candidates(prefix, vectors=query is not None)
+            if entry.namespace[: len(prefix)] == prefix and admits(entry.value)
         ]
         found.sort(key=lambda f: (f[1] is None, -(f[1] or 0), f[0].arrival, f[0].id))
         return [SearchItem(**_fields(entry), score=score) for entry, score in found[page]]
 
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
-        page, conditions = _page(op), op.match_conditions or ()
-        start = next((c.path for c in conditions if c.match_type == "prefix"), ())
-        entries = self._entries_under(tuple(takewhile(lambda label: label != "*", start)), False)
+        page, conditions = limits.parse_page(op.limit, op.offset), op.match_conditions or ()
+        if not isinstance(op.max_depth, int | None):
+            raise InputError(f"max_depth must be a whole number, not {shown(op.max_depth)}.")
+        ends = {c.match_type: tuple(None if x == "*" else x for x in c.path) for c in conditions}
+        entries = self._candidates(ends.get("prefix", ()), ends.get("suffix", ()))
         names = {entry.namespace for entry, _ in entries}
         kept = {
             n[: op.max_depth] for n in names if all(matches_condition(n, c) for c in conditions)
         }
         return sorted(kept)[page]
 
-    def _entries_under(
-        self, prefix: Namespace, vectors: bool
+    def _candidates(
+        self, start: Labels, end: Labels = (), *, vectors: bool = False
     ) -> Iterator[tuple[Entry, Vectors | None]]:
-        metadata = Entry.prefix_metadata(prefix) | {"kind": "entry"}
+        """Yield at least the entries whose namespace starts and ends with these labels."""
+        # Chroma goes through every row that meets any one condition, so the kind is a last resort.
+        metadata = Entry.pattern_metadata(start, end) or {"kind": "entry"}
         for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **metadata):
-            if isinstance(entry, Entry) and entry.namespace[: len(prefix)] == prefix:
+            if isinstance(entry, Entry):
                 yield entry, found
 
     def _existing(self, ids: Iterable[str]) -> dict[str, Entry]:
@@ -128,6 +134,8 @@ class MemuStore(BaseStore):
         kept = [entry for entry in entries if ops[entry.id].value is not None]
         texts = [text for entry in kept for text in entry.texts]
         embedded = iter(store.embedder.documents(texts) if texts else ())
+        if kept:
+            store.sign()
         with store.writing_records(entries):
             existing, put = self._existing(ops), []
             for entry in kept:
@@ -166,17 +174,11 @@ class MemuStore(BaseStore):
 
 
 def _id(op: GetOp | PutOp) -> str:
-    return digest("entry", op.namespace, str(op.key))
+    return digest("entry", op.namespace, limits.as_text(op.key, "a key"))
 
 
 def _fields(entry: Entry) -> dict[str, Any]:
     return {name: getattr(entry, name) for name in Item.__slots__}
-
-
-def _page(op: SearchOp | ListNamespacesOp) -> slice:
-    if not all(isinstance(number, int) and number >= 0 for number in (op.offset, op.limit)):
-        raise InputError("limit and offset must be whole numbers from 0.")
-    return slice(op.offset, op.offset + op.limit)
 
 
 def _paths(index: object, error: type[Exception]) -> list[str]:
@@ -191,12 +193,12 @@ def _as_json(op: PutOp, value: object) -> dict[str, Any]:
         raise InputError(
             f'A value must be a dict, not {type(value).__name__}. Try {{"text": ...}}.'
         )
+    limits.check_depth(value, "a value")
     try:
         whole = [op.namespace, str(op.key), dict(value)]
         copy: dict[str, Any] = json.loads(
             json.dumps(whole, ensure_ascii=False, allow_nan=False).encode()
         )[-1]
-    except (TypeError, ValueError, RecursionError) as error:
+    except (TypeError, ValueError) as error:
         raise InputError(f"An entry must be JSON in valid Unicode ({error}). Convert it.") from None
-    limits.check_depth(copy, "a value")
     return copy
