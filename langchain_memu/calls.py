@@ -57,6 +57,25 @@ class PreparedCall(Generic[T]):
 
         return PreparedCall(lambda: prepare().run(), arun)
 
+    def recovering(
+        self, errors: tuple[type[Exception], ...], instead: "Callable[[Exception], PreparedCall[T]]"
+    ) -> "PreparedCall[T]":
+        """Return the call with another to make if it raises one of `errors`."""
+
+        def run() -> T:
+            try:
+                return self.run()
+            except errors as error:
+                return instead(error).run()
+
+        async def arun() -> T:
+            try:
+                return await self.arun()
+            except errors as error:
+                return await instead(error).arun()
+
+        return PreparedCall(run, arun)
+
     def then(self, step: Callable[[T], U]) -> "PreparedCall[U]":
         """Return the call with one more quick step after it."""
 

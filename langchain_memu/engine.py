@@ -66,11 +66,18 @@ class Engine:
 
     def run_scope(self, fixed: Where | None, config: RunnableConfig | None) -> RunScope:
         """Combine a fixed scope with `config["configurable"]` and the runtime context."""
-        configurable = ensure_config(config).get("configurable", {})
+        config = ensure_config(config)
+        configurable = config.get("configurable", {})
         context = getattr(configurable.get(_RUNTIME_KEY), "context", None)
         read, write = self.scopes.at_run_time(fixed, configurable, context)
         thread_id = configurable.get("thread_id")
-        return RunScope(read, write, None if thread_id is None else as_text(thread_id, "thread_id"))
+        return RunScope(
+            read,
+            write,
+            None if thread_id is None else as_text(thread_id, "thread_id"),
+            is_fork=bool(config.get("metadata", {}).get("checkpoint_id")),
+            is_nested="|" in (configurable.get("checkpoint_ns") or ""),
+        )
 
     def parse_options(self, given: object) -> RetrieveOptions:
         """Apply a caller's retrieve options to the service's settings."""

@@ -28,6 +28,8 @@ class RetrieveOptions:
     """`False` asks the model to route only a query that leans on earlier turns."""
     model_judges: bool = True
     """`False` leaves it to the user's judge, or to confidence, whether there is enough."""
+    stable_profile: bool = False
+    """Whether the profile is a block of its own, which neither the query nor the thread changes."""
 
 
 def parse_as_of(given: object, zone: tzinfo) -> datetime:
@@ -101,6 +103,18 @@ class Source:
 
 
 @dataclass(frozen=True)
+class Branch:
+    """The thread that a turn is part of, by which stored messages that it replaces are known."""
+
+    message_ids: frozenset[str]
+    is_fork: bool
+    """Whether the run began at a checkpoint, and so left behind whatever came after that."""
+    follows: str | None = None
+    """The id of the user's last message of the turn before."""
+    is_first: bool = False
+
+
+@dataclass(frozen=True)
 class MemorizeRequest:
     """What to store, and under which scope."""
 
@@ -109,6 +123,7 @@ class MemorizeRequest:
     at: datetime
     """The time of the messages that have none of their own."""
     progress: bool = False
+    branch: Branch | None = None
 
 
 @dataclass(frozen=True)

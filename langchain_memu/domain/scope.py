@@ -86,6 +86,10 @@ class RunScope:
     write: Where
     """For `ScopeRules.for_writing`, once there is something to write. A read may be wider."""
     thread_id: str | None
+    is_fork: bool = False
+    """Whether the run was started from a checkpoint that its caller named."""
+    is_nested: bool = False
+    """Whether it is in a subgraph, which may not keep its state, and may have siblings."""
 
 
 class ScopeRules:

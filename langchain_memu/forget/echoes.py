@@ -4,16 +4,20 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter
-from langchain_memu.domain.text import CJK, sentences
+from langchain_memu.domain.text import CJK, digest, sentences
 from langchain_memu.ranking.corpus import Mask, Rows
 from langchain_memu.ranking.cues import Traits
 from langchain_memu.ranking.terms import terms
 from langchain_memu.store import Index
+
+Fingerprint = list[Any]
+"""A count and some hashed words, as JSON."""
 
 _REPEATED_SHARE = 0.6
 _FEWEST_SHARED = 2
@@ -71,10 +75,19 @@ def replies_repeating(index: Index, scope: Filter, items: Sequence[Item]) -> lis
     return [corpus.item(row) for row in found]
 
 
-def repeats(reply: str, texts: Iterable[str]) -> bool:
-    """Tell whether a reply repeats a PIN-like word from `texts`, or most of a clause."""
-    words = _words(reply)
-    return any(list(_repeating(text, lambda word: [0] if word in words else [])) for text in texts)
+def fingerprints(text: str) -> list[Fingerprint]:
+    """Return what `repeats` needs of a text, with its words hashed."""
+    return [[needed, sorted(map(_hashed, words))] for needed, words in _giveaways(text)]
+
+
+def repeats(reply: str, of: Iterable[Fingerprint]) -> bool:
+    """Tell whether a reply repeats a PIN-like word of some texts, or most of a clause."""
+    words = set(map(_hashed, _words(reply)))
+    return any(len(words.intersection(hashes)) >= needed for needed, hashes in of)
+
+
+def _hashed(word: str) -> str:
+    return digest("word", word)[:12]
 
 
 def _staying_messages(index: Index, scope: Filter, leaving: Iterable[Item]) -> Mask:
@@ -117,13 +130,18 @@ def _direct_replies(index: Index, item: Item) -> Iterator[int]:
 
 def _repeating(text: str, replies_with: Callable[[str], Iterable[int]]) -> Iterator[int]:
     """Yield the rows of the replies that hold a code of `text`, or most of one of its clauses."""
+    for needed, words in _giveaways(text):
+        shared = Counter(row for word in words for row in replies_with(word))
+        yield from (row for row, count in shared.items() if count >= needed)
+
+
+def _giveaways(text: str) -> Iterator[tuple[float, set[str]]]:
+    """Yield sets of words, each after how many of them a reply must have to give `text` away."""
     for sentence in sentences(text):
-        for clause in {sentence, *_CLAUSE_END.split(sentence)}:
+        for clause in dict.fromkeys((sentence, *_CLAUSE_END.split(sentence))):
             words = _words(clause)
-            shared = Counter(row for word in words for row in replies_with(word))
-            needed = max(_FEWEST_SHARED, _REPEATED_SHARE * len(words))
-            yield from (row for row, count in shared.items() if count >= needed)
-            yield from (row for word in words if _CODE.match(word) for row in replies_with(word))
+            yield max(_FEWEST_SHARED, _REPEATED_SHARE * len(words)), words
+            yield from ((1, {word}) for word in sorted(words) if _CODE.match(word))
 
 
 def _is_later(reply: Item, item: Item) -> bool:

@@ -7,14 +7,15 @@ tool also notes each of its calls here.
 import itertools
 import threading
 from collections import deque
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from langchain_core.messages import BaseMessage
 
 from langchain_memu.domain.scope import RunScope, mask
 from langchain_memu.engine import Engine
-from langchain_memu.forget.echoes import repeats
-from langchain_memu.integrations.turns import SEARCH_TOOL, ThreadTurn, forget_calls
+from langchain_memu.forget.echoes import Fingerprint, fingerprints, repeats
+from langchain_memu.integrations.turns import SEARCH_TOOL, forget_calls
 from langchain_memu.retrieve.block import parse_lines
 from langchain_memu.runtime import log_warnings
 
@@ -66,21 +67,26 @@ def skips_turn(engine: Engine, scope: RunScope, start: int) -> bool:
     return skips
 
 
-def storable_replies(turn: ThreadTurn) -> list[BaseMessage]:
-    """Return the turn's replies, less those that repeat what was forgotten earlier in the thread.
+def forgotten_in(thread: Sequence[BaseMessage]) -> list[Fingerprint]:
+    """Return the fingerprints of what the tool was asked to forget in a thread.
 
     The host's thread still holds the text, so its model can say it again on any later turn. The
     search tool's output there is the only record of what that text was.
     """
-    arguments = "".join(str(call["args"]) for call in forget_calls(turn.earlier))
-    forgotten = [
-        text.partition(": ")[2]
-        for message in (turn.earlier if arguments else ())
+    arguments = "".join(str(call["args"]) for call in forget_calls(thread))
+    return [
+        fingerprint
+        for message in (thread if arguments else ())
         if message.type == "tool" and message.name == SEARCH_TOOL
         for item_id, text in parse_lines(message.text)
         if item_id in arguments
+        for fingerprint in fingerprints(text.partition(": ")[2])
     ]
-    return [reply for reply in turn.replies if not repeats(reply.text, forgotten)]
+
+
+def without_echoes(replies: list[BaseMessage], forgotten: list[Fingerprint]) -> list[BaseMessage]:
+    """Leave out the replies that repeat what was forgotten."""
+    return [reply for reply in replies if not (forgotten and repeats(reply.text, forgotten))]
 
 
 def _owners(engine: Engine, scope: RunScope) -> frozenset[tuple[int, str]]:

@@ -7,10 +7,11 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import InputError
+from langchain_memu.domain.requests import Branch
 from langchain_memu.domain.scope import RunScope, Where
-from langchain_memu.integrations.forgetting import storable_replies
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, TurnMemory
-from langchain_memu.integrations.turns import ThreadTurn
+from langchain_memu.integrations.forgetting import forgotten_in, without_echoes
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, TurnMemory
+from langchain_memu.integrations.turns import ThreadTurn, ids_of, role_of
 from langchain_memu.service import MemoryService
 
 
@@ -21,11 +22,13 @@ def recall_node(
     max_tokens: int | None = MAX_TOKENS,
     options: Mapping[str, Any] | None = None,
     profile: bool = True,
+    on_error: OnError = "raise",
 ) -> Runnable[Any, dict[str, str]]:
     """Return a node, named `recall`, that sets `memory_context` for the last user turn.
 
     The value is text for a prompt, or `""` if nothing was recalled. The state must declare it.
-    It holds the user's profile too, unless `profile` is `False`.
+    It holds the user's profile too, unless `profile` is `False`. With `on_error="continue"`, a
+    failure of the store or a model is logged, and the graph goes on.
 
     Example:
         class State(MessagesState):
@@ -33,7 +36,7 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    memory = TurnMemory(service, where, max_tokens, options, profile, spares_calls=True)
+    memory = TurnMemory(service, where, max_tokens, options, profile, on_error, spares_calls=True)
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[dict[str, str]]:
         recall = memory.recall(scope, turn.earlier, turn.asked)
@@ -42,18 +45,26 @@ def recall_node(
     return _node("recall", memory, prepare)
 
 
-def memorize_node(service: MemoryService, where: Where | None = None) -> Runnable[Any, None]:
+def memorize_node(
+    service: MemoryService, where: Where | None = None, *, on_error: OnError = "raise"
+) -> Runnable[Any, None]:
     """Return a node, named `memorize`, that stores the last turn. Put it after the reply.
 
-    A turn in which the model called `forget_memory` is not stored.
+    A turn in which the model called `forget_memory` is not stored. With `on_error="continue"`, a
+    failure of the store or a model is logged, and the graph goes on.
 
     Example:
         builder.add_node("memorize", memorize_node(service)).add_edge("reply", "memorize")
     """
-    memory = TurnMemory(service, where)
+    memory = TurnMemory(service, where, on_error=on_error)
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[None]:
-        return memory.save(scope, [] if turn.forget_count else turn.asked + storable_replies(turn))
+        replies = without_echoes(turn.replies, forgotten_in(turn.earlier))
+        said = [] if turn.forget_count else turn.asked + replies
+        before = (m.id for m in reversed(turn.earlier) if role_of(m) == "user")
+        thread = ids_of(turn.earlier + turn.messages)
+        branch = Branch(thread, scope.is_fork, next(before, None))
+        return memory.tolerated(memory.save(scope, said, branch), PreparedCall.returning(None))
 
     return _node("memorize", memory, prepare)
 

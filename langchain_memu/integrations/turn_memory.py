@@ -1,24 +1,33 @@
 """Recalling for a turn and saving it: what the middleware, the nodes and the memory class share."""
 
+import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
 
 from langchain_memu.calls import PreparedCall
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.errors import ConfigError, ModelError, StoreError
 from langchain_memu.domain.messages import Message
-from langchain_memu.domain.requests import RetrieveRequest
+from langchain_memu.domain.requests import Branch, RetrieveRequest
 from langchain_memu.domain.results import Layers, RetrieveResult
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.engine import engine_of
-from langchain_memu.integrations.turns import role_of, spoken
+from langchain_memu.integrations.turns import role_of, spoken, without_reasoning
 from langchain_memu.retrieve.block import format_block
 from langchain_memu.service import MemoryService
 
+T = TypeVar("T")
+OnError = Literal["raise", "continue"]
+
+_NO_SEARCH = {
+    "route_intention": False,
+    **{layer: {"enabled": False} for layer in ("category", "item", "resource")},
+}
 MAX_TOKENS = 1000
 """How much recalled text reaches a prompt, unless the user says otherwise."""
 
@@ -33,10 +42,15 @@ class TurnMemory:
         max_tokens: int | None = MAX_TOKENS,
         options: Mapping[str, Any] | None = None,
         profile: bool = True,
+        on_error: OnError = "raise",
         *,
         spares_calls: bool = False,
+        splits: bool = False,
     ) -> None:
         self.engine, self.where, self.max_tokens = engine_of(service), where, max_tokens
+        if on_error not in ("raise", "continue"):
+            raise ConfigError(f'on_error must be "raise" or "continue", not {on_error!r:.40}.')
+        self._tolerated = (StoreError, ModelError) if on_error == "continue" else ()
         if max_tokens is not None:
             limits.check_count("max_tokens", max_tokens)
         if not isinstance(options, Mapping | None):
@@ -44,6 +58,7 @@ class TurnMemory:
         budget = {} if max_tokens is None else {"budget_tokens": max_tokens}
         given = budget | ({} if profile is True else {"profile": profile}) | dict(options or {})
         self._options = self.engine.parse_options(given)
+        self._options = replace(self._options, stable_profile=splits)
         if spares_calls:
             self._options = self.engine.sparing_calls(self._options)
 
@@ -55,34 +70,69 @@ class TurnMemory:
         """Return what was recalled as text within the budget."""
         return format_block(recalled, self.max_tokens)
 
+    def format_apart(self, recalled: Layers) -> tuple[str, str]:
+        """Return the text for the system message, and any that goes beside the user's message."""
+        if not self._options.stable_profile:
+            return self.format(recalled), ""
+        profile, rest = Layers(profile=recalled.profile), replace(recalled, profile=())
+        return self.format(profile), self.format(rest)
+
+    def tolerated(self, call: PreparedCall[T], instead: PreparedCall[T]) -> PreparedCall[T]:
+        """Return `call`, with `instead` for when the store or a model fails and the run goes on."""
+
+        def log(error: Exception) -> PreparedCall[T]:
+            logging.getLogger("langchain_memu").error("The run goes on without memory: %s", error)
+            return instead
+
+        return call.recovering(self._tolerated, log)
+
     def recall(
         self, scope: RunScope, earlier: Sequence[BaseMessage], asked: Sequence[BaseMessage]
     ) -> PreparedCall[RetrieveResult]:
-        """Prepare to recall for a turn. Nothing is recalled for one without text."""
-        if not (query := _query_text("\n".join(message.text for message in asked))).strip():
-            return PreparedCall.returning(RetrieveResult())
+        """Prepare to recall for a turn. Nothing is searched for one without text."""
+        query = _query_text("\n".join(message.text for message in asked))
         context = [
             Message(role_of(message) or "user", _query_text(message.text))
             for message in spoken(earlier)
         ]
         request = RetrieveRequest(scope.read, query, context, self._options)
-        return self.engine.recall(request)
+        nothing = PreparedCall.returning(RetrieveResult())
 
-    def save(self, scope: RunScope, messages: Sequence[BaseMessage]) -> PreparedCall[None]:
-        """Prepare to append messages to the run's conversation, dated now."""
+        def profile_alone() -> PreparedCall[RetrieveResult]:
+            options = replace(self._options, config=self._options.config.overridden(_NO_SEARCH))
+            return self.engine.recall(replace(request, options=options))
+
+        # The profile needs no model, so it outlasts an embedder that is down.
+        profile = PreparedCall.deferred(profile_alone)
+        if query.strip():
+            return self.tolerated(
+                self.engine.recall(request), profile.recovering(self._tolerated, lambda _: nothing)
+            )
+        return self.tolerated(profile, nothing) if self._options.stable_profile else nothing
+
+    def save(
+        self, scope: RunScope, messages: Sequence[BaseMessage], branch: Branch | None = None
+    ) -> PreparedCall[None]:
+        """Prepare to add messages to the run's conversation, dated now."""
         engine = self.engine
         user, now = engine.scopes.for_writing(scope.write), engine.runtime.now()
         if not messages:
             return PreparedCall.returning(None)
+        if branch and scope.is_nested and not branch.is_fork:
+            branch = None  # A reply that the thread lacks may be that of an agent beside this one.
         # A turn with no thread is named by its start, so that a graph's second agent adds to what
         # its first stored.
         first = messages[0]
         thread = scope.thread_id or (digest(first.id, first.text) if first.id else None)
         # Copies, since a background save runs after the caller has the messages back.
-        copies = [message.model_copy(update={"content": str(message.text)}) for message in messages]
-        return PreparedCall.deferred(
-            lambda: engine.save(engine.parse_memorize(user, copies, thread, now))
-        )
+        copies = spoken(m.model_copy(update={"content": without_reasoning(m)}) for m in messages)
+
+        def prepare() -> PreparedCall[None]:
+            return engine.save(
+                replace(engine.parse_memorize(user, copies, thread, now), branch=branch)
+            )
+
+        return PreparedCall.deferred(prepare) if copies else PreparedCall.returning(None)
 
 
 def _query_text(text: str) -> str:

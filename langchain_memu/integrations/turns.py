@@ -1,5 +1,6 @@
 """Finding the current turn among a host's messages, and what of it may be stored."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
@@ -12,6 +13,13 @@ from langchain_memu.domain.messages import ROLES, Role
 
 FORGET_TOOL = "forget_memory"
 SEARCH_TOOL = "search_memory"
+
+# A chat template may have opened the block itself, and a reply that is cut off never closes it.
+_REASONING = re.compile(
+    r"(?<!`)<(think|thinking)>.*?</\1>\s*|\A\s*<think(?:ing)?>.*"
+    r"|\A(?:(?!<think).)*?(?<!`)</think>\s*\n\s*",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -85,9 +93,20 @@ def as_messages(thread: Any) -> list[BaseMessage]:
         ) from None
 
 
+def ids_of(messages: Iterable[BaseMessage]) -> frozenset[str]:
+    """Return the ids that messages have."""
+    return frozenset(message.id for message in messages if message.id)
+
+
 def spoken(messages: Iterable[BaseMessage]) -> list[BaseMessage]:
     """Return the user and assistant messages that hold text."""
     return [message for message in messages if role_of(message) and message.text.strip()]
+
+
+def without_reasoning(message: BaseMessage) -> str:
+    """Return a message's text, less the `<think>` blocks that some models put into a reply."""
+    text = str(message.text)
+    return _REASONING.sub("", text) if role_of(message) == "assistant" else text
 
 
 def role_of(message: BaseMessage) -> Role | None:

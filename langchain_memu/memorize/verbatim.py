@@ -11,6 +11,7 @@ from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords, remove_late_arrivals
 from langchain_memu.graphs import Update
+from langchain_memu.memorize.branches import rejected
 from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.placement import as_items
 from langchain_memu.memorize.state import State
@@ -67,7 +68,9 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         with index.lock:
             for resource, source in zip(resources, sources, strict=True):
                 plan.add(index, resource, source, request.at)
-            derived = DerivedRecords.of_changing(index, plan.edited)
+            branch = request.branch
+            replaced = rejected(index, ids[0], plan.item_ids, branch) if branch and ids else []
+            derived = DerivedRecords.of_changing(index, plan.edited + replaced)
             derived.add_summaries_of(plan.restated.values())
             redated = [item for item in map(index.item, plan.redated) if item]
 
@@ -75,7 +78,7 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
             edited = {item.id for item in plan.edited}
             put = [Revised(*one) if one.record.id in edited else one for one in items]
             put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
-            store.commit(put + derived.put(store), derived.delete)
+            store.commit(put + derived.put(store), [*derived.delete, *replaced])
             remove_late_arrivals(store, scope, redated if plan.restated else ())
             return plan
 

@@ -1,20 +1,23 @@
 """Memory for `create_agent`."""
 
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from dataclasses import replace
+from typing import Annotated, Any, Literal, NotRequired, cast
 
-from langchain_core.messages import BaseMessage, SystemMessage
 from langgraph.channels import UntrackedValue
-from langgraph.types import Command
 
 from langchain_memu.calls import PreparedCall, in_thread
 from langchain_memu.domain.errors import ConfigError, shown
 from langchain_memu.domain.limits import check_count
-from langchain_memu.domain.scope import Where
+from langchain_memu.domain.requests import Branch
+from langchain_memu.domain.results import RetrieveResult
+from langchain_memu.domain.scope import RunScope, Where
+from langchain_memu.domain.text import digest
 from langchain_memu.integrations.agent.background import SaveQueue
-from langchain_memu.integrations.forgetting import sequence_number, skips_turn, storable_replies
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, TurnMemory
-from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, ThreadTurn
+from langchain_memu.integrations.agent.turn import AgentTurn
+from langchain_memu.integrations.forgetting import sequence_number, skips_turn
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, TurnMemory
+from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, ids_of
 from langchain_memu.service import MemoryService
 
 try:
@@ -27,44 +30,30 @@ try:
         PrivateStateAttr,
         ToolCallRequest,
     )
+
+    from langchain_memu.integrations.agent.step import RECALL_KEY, RUN_KEY, ModelStep, RunMemory
 except ImportError as error:
     raise ImportError(
         'MemuMiddleware needs LangChain\'s agents. Run: pip install "langchain-memu[agents]"'
     ) from error
 
-_RECALL_KEY = "memu_recall"
-_RUN_KEY = "memu_run"
 
-
-class _Recall(TypedDict):
-    """What was recalled for the turn, kept for its later model calls."""
-
-    text: str
-    asked: list[BaseMessage]
-    """Kept, because another middleware may summarise it out of the thread before the reply."""
-    forgets: int
-    started: int
-
-
-class _Run(TypedDict):
-    """The ids of the last user message before a run's input, and of the last in it."""
-
-    after: str | None
-    last: str | None
+_NOTHING = PreparedCall.returning(None)
+_Response = ModelResponse[Any] | ExtendedModelResponse[Any]
 
 
 class _State(AgentState[Any]):
     # Untracked, so that no checkpoint holds recalled text and no later run sees it.
-    memu_recall: NotRequired[Annotated[_Recall, PrivateStateAttr, UntrackedValue]]
-    # Checkpointed, so that a run can tell its own messages from those that a failed run left.
-    memu_run: NotRequired[Annotated[_Run, PrivateStateAttr]]
+    memu_recall: NotRequired[Annotated[RunMemory, PrivateStateAttr, UntrackedValue]]
+    memu_run: NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
 
 
 class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
     """Recalls once a user turn, and stores the turn after the reply.
 
-    What is recalled is added to the system message of each model call, and never to the thread.
-    A turn in which the model calls `forget_memory` is not stored.
+    What is recalled is added to each model call, and never to the thread. A turn in which the model
+    calls `forget_memory` is not stored. List it after middleware that replaces the system prompt,
+    and before middleware that changes the answer in `after_agent`.
 
     Args:
         service: The memory.
@@ -74,6 +63,9 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         save: `False` only recalls. `"background"` replies without waiting for the save.
         max_pending: How many background saves may be unfinished before a reply waits for room.
         profile: Whether the prompt gets the user's profile and standing instructions.
+        placement: `"system"` adds it all to the system message. `"turn"` adds only the profile
+            there, and the rest beside the user's message, so that a prompt cache keeps working.
+        on_error: `"continue"` logs a failure of the store or a model, and lets the reply go on.
 
     Example:
         agent = create_agent(model, middleware=[MemuMiddleware(service)])
@@ -92,10 +84,23 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         save: bool | Literal["background"] = True,
         max_pending: int = 100,
         profile: bool = True,
+        placement: Literal["system", "turn"] = "system",
+        on_error: OnError = "raise",
     ) -> None:
+        if placement not in ("system", "turn"):
+            raise ConfigError(f'placement must be "system" or "turn", not {placement!r:.40}.')
         if not isinstance(save, bool) and save != "background":
             raise ConfigError(f'save must be True, False or "background", not {shown(save)}.')
-        self._memory = TurnMemory(service, where, max_tokens, options, profile, spares_calls=True)
+        self._memory = TurnMemory(
+            service,
+            where,
+            max_tokens,
+            options,
+            profile,
+            on_error,
+            spares_calls=True,
+            splits=placement == "turn",
+        )
         self._save = save
         self._queue = SaveQueue(check_count("max_pending", max_pending, least=1))
         self._memory.engine.runtime.pending.add(self._queue)
@@ -113,33 +118,28 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         """`flush`, without blocking the event loop."""
         await in_thread(self.flush, timeout)
 
-    def before_agent(self, state: _State, runtime: object) -> dict[str, Any] | None:
-        """Note which messages this run added. One that added none goes on with the last turn."""
-        users = [m.id for m in ThreadTurn.last_of(state["messages"]).messages if m.type == "human"]
-        before = state.get("memu_run", _Run(after=None, last=None))["last"]
-        if not users or users[-1] == before:
-            return None
-        return {_RUN_KEY: _Run(after=before, last=users[-1])}
+    def before_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        """Note which messages this run brings."""
+        turn = AgentTurn.of(state.get(RUN_KEY)).begun(state["messages"])
+        return {RUN_KEY: turn.saved(), RECALL_KEY: RunMemory(started=sequence_number())}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
-    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+    ) -> _Response:
         """Call the model with what is recalled."""
-        recall = self._prepare_recall(request.state).run()
-        return _with_recall_in_state(
-            recall, request, handler(_with_system_text(request, recall["text"]))
-        )
+        step = self._prepare_step(request).run()
+        with step.calling() as with_memory:
+            return step.finish(handler(with_memory))
 
     async def awrap_model_call(
         self,
         request: ModelRequest[Any],
         handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]],
-    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+    ) -> _Response:
         """Call the model with what is recalled."""
-        recall = await self._prepare_recall(request.state).arun()
-        return _with_recall_in_state(
-            recall, request, await handler(_with_system_text(request, recall["text"]))
-        )
+        step = await self._prepare_step(request).arun()
+        with step.calling() as with_memory:
+            return step.finish(await handler(with_memory))
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
         """Finish background saves before a memory tool runs, so that it can reach them."""
@@ -153,72 +153,60 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
             await in_thread(self._queue.wait)
         return await handler(request)
 
-    def after_agent(self, state: _State, runtime: object) -> None:
+    def after_agent(self, state: _State, runtime: object) -> dict[str, Any]:
+        """Store the turn."""
+        save, update = self._prepare_save(state)
+        if self._save == "background":
+            self._queue.put(save.run)
+        else:
+            self._memory.tolerated(save, _NOTHING).run()
+        return update
+
+    async def aafter_agent(self, state: _State, runtime: object) -> dict[str, Any]:
         """Store the turn."""
         if self._save == "background":
-            self._queue.put(self._prepare_save(state).run)
-        elif self._save:
-            self._prepare_save(state).run()
-
-    async def aafter_agent(self, state: _State, runtime: object) -> None:
-        """Store the turn."""
-        if self._save is True:
-            await self._prepare_save(state).arun()
-        elif self._save:
-            await in_thread(self.after_agent, state, runtime)
+            return await in_thread(self.after_agent, state, runtime)
+        save, update = self._prepare_save(state)
+        await self._memory.tolerated(save, _NOTHING).arun()
+        return update
 
     def _must_wait(self, request: ToolCallRequest) -> bool:
         is_ours = request.tool_call["name"] in (SEARCH_TOOL, FORGET_TOOL)
         return is_ours and self._save == "background"
 
-    def _prepare_recall(self, state: Mapping[str, Any]) -> PreparedCall[_Recall]:
-        memory, turn = self._memory, _current_turn(state)
-        scope, known = memory.scope(None), state.get(_RECALL_KEY)
+    def _prepare_step(self, request: ModelRequest[Any]) -> PreparedCall[ModelStep]:
+        memory, state = self._memory, cast(_State, request.state)
+        scope, thread = memory.scope(None), state["messages"]
         if self._save:
             # A scope that cannot be written to should fail before the model is paid.
             memory.engine.scopes.for_writing(scope.write)
-        asked = _asked(turn, known)
-        if known and known["asked"] == asked and known["forgets"] >= turn.forget_count:
-            return PreparedCall.returning(known)
-        started = known["started"] if known else sequence_number()
-        return memory.recall(scope, turn.earlier, asked).then(
-            lambda found: _Recall(
-                text=memory.format(found), asked=asked, forgets=turn.forget_count, started=started
-            )
-        )
+        turn = AgentTurn.of(state.get(RUN_KEY)).sent(thread)
+        turn = replace(turn, owner=self._owner(scope), is_fork=turn.is_fork or scope.is_fork)
+        kept = state.get(RECALL_KEY) or RunMemory(started=sequence_number())
+        step, key = ModelStep(request, turn, kept), digest(turn.asked, turn.forgets)
+        if kept.get("key") == key:
+            return PreparedCall.returning(step)
 
-    def _prepare_save(self, state: Mapping[str, Any]) -> PreparedCall[None]:
-        memory, turn = self._memory, _current_turn(state)
-        scope, known = memory.scope(None), state.get(_RECALL_KEY)
-        if turn.forget_count or (known and skips_turn(memory.engine, scope, known["started"])):
-            return memory.save(scope, [])
-        return memory.save(scope, _asked(turn, known) + storable_replies(turn))
+        def keep(found: RetrieveResult) -> ModelStep:
+            kept["key"], (kept["text"], kept["beside"]) = key, memory.format_apart(found)
+            return step
 
+        return memory.recall(scope, turn.earlier(thread), turn.questions).then(keep)
 
-def _current_turn(state: Mapping[str, Any]) -> ThreadTurn:
-    return ThreadTurn.last_of(state["messages"]).after(state.get(_RUN_KEY, {}).get("after"))
+    def _prepare_save(self, state: _State) -> tuple[PreparedCall[None], dict[str, Any]]:
+        memory, thread, kept = self._memory, state["messages"], state.get(RECALL_KEY, {})
+        turn, save = AgentTurn.of(kept.get("failed") or state.get(RUN_KEY)), None
+        scope = memory.scope(None) if self._save else None
+        # A turn that no model was called on was blocked. Nor is it the turn of whoever ends it.
+        if scope and not turn.is_over and turn.owner == self._owner(scope) and not turn.forgets:
+            turn = turn.sent(thread)
+            if not skips_turn(memory.engine, scope, kept.get("started", sequence_number())):
+                said = turn.questions + turn.replies(thread, state.get("structured_response"))
+                is_first = not (turn.after or scope.is_nested or turn.earlier(thread))
+                branch = Branch(ids_of(thread), turn.is_fork, turn.follows, is_first)
+                save = memory.save(scope, said, branch)
+        update = {RUN_KEY: turn.ended(thread, is_stored=save is not None).saved()}
+        return save or _NOTHING, update
 
-
-def _asked(turn: ThreadTurn, known: _Recall | None) -> list[BaseMessage]:
-    return turn.asked or (known["asked"] if known else [])
-
-
-def _with_system_text(request: ModelRequest[Any], text: str) -> ModelRequest[Any]:
-    if not text:
-        return request
-    system = request.system_message or SystemMessage("")
-    # Last, so that a provider's cache of the prompt's start still holds.
-    content = (
-        f"{system.content}\n\n{text}".lstrip("\n")
-        if isinstance(system.content, str)
-        else [*system.content, {"type": "text", "text": text}]
-    )
-    return request.override(system_message=system.model_copy(update={"content": content}))
-
-
-def _with_recall_in_state(
-    recall: _Recall, request: ModelRequest[Any], response: ModelResponse[Any]
-) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-    if recall is request.state.get(_RECALL_KEY):
-        return response
-    return ExtendedModelResponse(response, Command(update={_RECALL_KEY: recall}))
+    def _owner(self, scope: RunScope) -> str:
+        return digest(sorted(scope.read.values(self._memory.engine.scopes.owner) or ()))

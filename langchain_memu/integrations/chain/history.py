@@ -59,6 +59,12 @@ class ChainHistory:
         self, scope: RunScope, inputs: object, *, as_messages: bool
     ) -> PreparedCall[str | list[BaseMessage]]:
         """Prepare to give the conversation's last messages, followed by what is recalled."""
+        call = PreparedCall.deferred(lambda: self._load(scope, inputs, as_messages=as_messages))
+        return self.memory.tolerated(call, PreparedCall.returning([] if as_messages else ""))
+
+    def _load(
+        self, scope: RunScope, inputs: object, *, as_messages: bool
+    ) -> PreparedCall[str | list[BaseMessage]]:
         turn = self.turn(inputs)
         # A caller who sends the earlier turns keeps the history, and would get it twice.
         count = 0 if spoken(turn.earlier) else self.recent_messages
@@ -81,6 +87,12 @@ class ChainHistory:
         self, scope: RunScope, inputs: object, outputs: object, started: int
     ) -> PreparedCall[None]:
         """Prepare to store a turn, unless `forget_memory` was called since it `started`."""
+        call = PreparedCall.deferred(lambda: self._save(scope, inputs, outputs, started))
+        return self.memory.tolerated(call, PreparedCall.returning(None))
+
+    def _save(
+        self, scope: RunScope, inputs: object, outputs: object, started: int
+    ) -> PreparedCall[None]:
         turn = self.turn(inputs)
         reply = ThreadTurn([], reply_of(outputs, inputs, self.keys.output_key, self._other_keys))
         if (

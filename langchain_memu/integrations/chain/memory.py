@@ -16,7 +16,7 @@ from langchain_memu.integrations.chain.conversations import Conversations
 from langchain_memu.integrations.chain.history import ChainHistory
 from langchain_memu.integrations.chain.wrapping import wrap_runnable
 from langchain_memu.integrations.forgetting import sequence_number
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, TurnMemory
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, TurnMemory
 from langchain_memu.service import MemoryService
 
 _OPEN_TURNS = 10_000
@@ -40,6 +40,7 @@ class MemuMemory:
         max_tokens: The most recalled text that is given, and the most of each recent message.
         options: Options of `retrieve`.
         profile: Whether the prompt gets the user's profile and standing instructions.
+        on_error: `"continue"` logs a failure of the store or a model, and lets the chain go on.
 
     Example:
         chain = MemuMemory(service=service).wrap(prompt | model)
@@ -60,12 +61,13 @@ class MemuMemory:
         max_tokens: int | None = MAX_TOKENS,
         options: Mapping[str, Any] | None = None,
         profile: bool = True,
+        on_error: OnError = "raise",
     ) -> None:
         if not memory_key or not isinstance(memory_key, str) or memory_key == input_key:
             raise ConfigError("memory_key must be a prompt variable's name, other than input_key.")
         self.memory_key, self.return_messages = memory_key, return_messages
         self.input_key, self.output_key = input_key, output_key
-        memory = TurnMemory(service, where, max_tokens, options, profile)
+        memory = TurnMemory(service, where, max_tokens, options, profile, on_error)
         recent = 2 * check_count("recent_turns", recent_turns)
         conversations = Conversations(memory.engine, parse_name(conversation_id, "conversation_id"))
         self._history = ChainHistory(memory, conversations, recent, keys=self)

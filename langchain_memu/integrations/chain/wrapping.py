@@ -52,7 +52,7 @@ def wrap_runnable(history: ChainHistory, given: Any) -> Runnable[Any, Any]:
             history.save(scope, inputs, output, started).run()
 
         async def asave(output: Any) -> None:
-            await PreparedCall.deferred(lambda: history.save(scope, inputs, output, started)).arun()
+            await history.save(scope, inputs, output, started).arun()
 
         def chain(loaded: Any) -> Runnable[Any, Any]:
             full = (
