@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, TypedDict
+from typing import Any, Final, TypedDict
 
 from langchain.agents.middleware.types import ExtendedModelResponse, ModelRequest, ModelResponse
 from langgraph.types import Command
@@ -13,8 +13,8 @@ from langchain_memu.integrations.agent.placement import with_memory
 from langchain_memu.integrations.agent.turn import AgentTurn, Ending
 from langchain_memu.runtime import log_warnings
 
-RECALL_KEY = "memu_recall"
-RUN_KEY = "memu_run"
+RECALL_KEY: Final = "memu_recall"
+RUN_KEY: Final = "memu_run"
 
 _DROPPED = (
     "What was recalled did not reach the model, because later middleware replaced the system "
