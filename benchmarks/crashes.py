@@ -1,55 +1,98 @@
-"""Kills a process that is writing to a store, at random moments, and checks what it leaves.
+"""Kills a process that is writing to a store, and checks what it leaves.
 
-    python -m benchmarks.crashes --kills 50 --messages 1000 --batch 300
+    python -m benchmarks.crashes --kills 200 --messages 100 --batch 50
 
-This process never opens Chroma, so that it can fork children that have nothing left to import.
+Half of the kills fall at random moments of ordinary calls. The rest are aimed at the rewrite of
+Chroma's vector index, at its recovery and at the migration, which needs Linux. This process never
+opens Chroma, so that it can fork children that have nothing left to import.
 """
 
 import argparse
+import gc
 import io
+import json
+import logging
 import os
 import random
-import signal
-import sys
+import shutil
 import tempfile
 import time
-import traceback
 from collections import Counter
 from collections.abc import Callable
-from itertools import count
+from functools import partial
+from importlib import import_module
 from pathlib import Path
 
-from langchain_memu import ALL_SCOPES, MemoryService
-from langchain_memu.store.chroma import embedded
-from langchain_memu.testing import HashingEmbeddings
+import numpy as np
+from langchain_core.embeddings import Embeddings
 
-Say = Callable[[str], object]
+from benchmarks.kills import CLOSED, MODIFIED, MOVED_IN, MOVED_OUT, Say, die_on, in_child
+from langchain_memu import ALL_SCOPES, MemoryService
+from langchain_memu.domain.scope import Filter
+from langchain_memu.models.embedder import Embedder
+from langchain_memu.service import engine_of
+from langchain_memu.store import store
+from langchain_memu.store.chroma import embedded
+from langchain_memu.store.chroma.recovery import rebuild
+from langchain_memu.store.chroma.recovery.index_files import ID_MAP
+from langchain_memu.testing import HashingEmbeddings
+from tests.test_formats import FIXTURES, FrozenEmbeddings, contents, like, open_service
+
+Timed = Callable[[Callable], Callable]
+"""Wraps the function inside which a kill should land."""
+Trigger = tuple[Path, int]
+"""A file and the event on it at which to die."""
 
 KEEPER, LARGE = {"user_id": "keeper"}, {"user_id": "large"}
 KEPT = ["I keep bees", "A long and quiet day. " * 300]
 SECRET = "xylophone"
-PATIENCE_SECONDS = 300
+EMBEDDINGS = HashingEmbeddings(64)
+MOST_RUNS_A_KILL = 20
 
 
 class Trial:
-    """An operation on the store in `folder`, and what must hold after it is killed."""
+    """An operation on a store in `folder`, and what must hold after it is killed."""
+
+    aimed = False
 
     def __init__(self, folder: Path, messages: int) -> None:
-        self.folder = folder
+        self.folder, self.store = folder, folder / "store"
         self.large = [f"{SECRET} lesson {n}" for n in range(messages)]
 
     def open(self) -> MemoryService:
-        return MemoryService(self.folder / "store", embeddings=HashingEmbeddings(64))
+        return MemoryService(self.store, embeddings=EMBEDDINGS)
+
+    def build(self) -> None:
+        """Make the store of which each run gets a copy."""
+        with self.open() as service:
+            service.memorize_sync(KEPT, user=KEEPER)
+            self.prepare(service)
 
     def prepare(self, service: MemoryService) -> None:
         """Bring the store to the state from which `run` starts."""
+
+    def trigger(self, number: int) -> Trigger | None:
+        """Return what sets off the kill with this number, or `None` for a random moment."""
+
+    def work(self, say: Say, timed: Timed) -> None:
+        """Be the process that is killed."""
+        timed(self.run)(self.open(), say)
 
     def run(self, service: MemoryService, say: Say) -> None:
         """Do the work, and `say` what is acknowledged."""
         raise NotImplementedError
 
+    def verify(self, service: MemoryService, said: list[str]) -> None:
+        """Assert, on the reopened store, the promise and that nothing else was harmed."""
+        _assert_vectors_match(service, EMBEDDINGS)
+        self.check(service, said)
+        found = service.retrieve_sync("bees", KEEPER, item={"ranking": "similarity"})
+        assert [item["summary"] for item in found["items"]] == KEPT
+        # This one goes through Chroma's own vector index.
+        assert service.retrieve_sync("keep bees", ALL_SCOPES)["items"]
+
     def check(self, service: MemoryService, said: list[str]) -> None:
-        """Assert the promise, on the reopened store."""
+        """Assert the promise."""
         raise NotImplementedError
 
     def size(self, service: MemoryService) -> int:
@@ -60,7 +103,7 @@ class Turns(Trial):
     """Small `memorize` calls, of which all that were acknowledged must be whole."""
 
     def run(self, service: MemoryService, say: Say) -> None:
-        for _ in range(20):
+        for _ in range(8):
             name = os.urandom(6).hex()
             service.memorize_sync([f"{name} a", f"{name} b", f"{name} {KEPT[1]}"], user=LARGE)
             say(name)
@@ -73,9 +116,6 @@ class Turns(Trial):
 
 class Memorize(Trial):
     """One `memorize` of many batches."""
-
-    def prepare(self, service: MemoryService) -> None:
-        service.forget_sync(LARGE)
 
     def run(self, service: MemoryService, say: Say) -> None:
         service.memorize_sync(self.large, user=LARGE)
@@ -102,16 +142,15 @@ class Forget(Trial):
         self.run(service, said.append)
         assert self.size(service) == 0
         service.purge()
-        _assert_erased(self.folder / "store")
+        _assert_erased(self.store)
 
 
 class Restore(Trial):
     """A `restore`, which must give the very records of the file when repeated."""
 
     def prepare(self, service: MemoryService) -> None:
-        if not (self.folder / "backup").exists():
-            service.memorize_sync(self.large, user=LARGE)
-            service.export(self.folder / "backup", LARGE)
+        service.memorize_sync(self.large, user=LARGE)
+        service.export(self.folder / "backup", LARGE)
         service.forget_sync(LARGE)
 
     def run(self, service: MemoryService, say: Say) -> None:
@@ -130,8 +169,7 @@ class Purge(Trial):
     """A `purge` of a store that holds many records and a forgotten secret."""
 
     def prepare(self, service: MemoryService) -> None:
-        if not self.size(service):
-            service.memorize_sync([f"note {n}" for n in range(len(self.large))], user=LARGE)
+        service.memorize_sync([f"note {n}" for n in range(len(self.large))], user=LARGE)
         service.memorize_sync(SECRET, user={"user_id": "gone"})
         service.forget_sync({"user_id": "gone"})
 
@@ -143,7 +181,109 @@ class Purge(Trial):
         assert self.size(service) == len(self.large)
         if not said:
             self.run(service, said.append)
-        _assert_erased(self.folder / "store")
+        _assert_erased(self.store)
+
+
+class IndexRewrite(Trial):
+    """Writes and deletions, killed as Chroma saves each file of its vector index in turn."""
+
+    aimed = True
+    TARGETS = (
+        (ID_MAP, MODIFIED),
+        ("data_level0.bin", MODIFIED),
+        (ID_MAP, CLOSED),
+        ("header.bin", MODIFIED),
+        (ID_MAP, MODIFIED),
+        ("link_lists.bin", MODIFIED),
+        ("length.bin", MODIFIED),
+    )
+
+    def build(self) -> None:
+        # Chroma then saves every 40 rows instead of every 1,000, so the store can be small.
+        start = embedded.start
+        embedded.start = lambda folder, name, metadata: start(
+            folder, name, metadata | {"hnsw:sync_threshold": 40}
+        )
+        super().build()
+
+    def prepare(self, service: MemoryService) -> None:
+        for n in range(len(self.large) // 10):
+            service.memorize_sync(self.large[10 * n : 10 * n + 10], user={"user_id": f"old{n}"})
+
+    def trigger(self, number: int) -> Trigger:
+        name, event = self.TARGETS[number % len(self.TARGETS)]
+        return next(self.store.rglob(name)), event
+
+    def run(self, service: MemoryService, say: Say) -> None:
+        for n in range(len(self.large) // 10):
+            service.memorize_sync([f"{n} a", f"{n} b"], user=LARGE)
+            say(f"wrote{n}")
+            service.forget_sync({"user_id": f"old{n}"})
+            say(f"forgot{n}")
+
+    def check(self, service: MemoryService, said: list[str]) -> None:
+        found = Counter(item["summary"].split()[0] for item in service.list_items(LARGE))
+        for n in range(len(self.large) // 10):
+            assert found[str(n)] in ([2] if f"wrote{n}" in said else [0, 2])
+            left = len(service.list_items({"user_id": f"old{n}"}))
+            assert left in ([0] if f"forgot{n}" in said else [0, 10] if found[str(n)] else [10])
+
+
+class Recovery(Trial):
+    """The opening of a store with an empty id map, killed at random or as the index is replaced."""
+
+    aimed = True
+
+    def build(self) -> None:
+        super().build()
+        next(self.store.rglob(ID_MAP)).write_bytes(b"")
+
+    def prepare(self, service: MemoryService) -> None:
+        service.memorize_sync(self.large, user=LARGE)
+        service.purge()  # Makes Chroma save its index.
+        service.memorize_sync("only in the log", user=LARGE)
+
+    def trigger(self, number: int) -> Trigger | None:
+        event = (None, MOVED_OUT, None, None, MOVED_IN, None)[number % 6]
+        return event and (next(self.store.glob("memu-data-*")), event)
+
+    def work(self, say: Say, timed: Timed) -> None:
+        rebuild.rebuild_if_damaged = timed(rebuild.rebuild_if_damaged)
+        self.open()
+
+    def check(self, service: MemoryService, said: list[str]) -> None:
+        assert self.size(service) == len(self.large) + 1
+        assert len(list(self.store.glob("memu-data-*/*"))) == 2, "a work folder was left"
+
+
+class Migration(Trial):
+    """The opening of a format 1 store, killed while it is migrated."""
+
+    aimed = True
+
+    def open(self) -> MemoryService:
+        return open_service(self.store)
+
+    def build(self) -> None:
+        shutil.copytree(FIXTURES[0] / "store", self.store)
+
+    def work(self, say: Say, timed: Timed) -> None:
+        store.migrate = timed(store.migrate)
+        self.open()
+
+    def verify(self, service: MemoryService, said: list[str]) -> None:
+        expected = json.loads((FIXTURES[0] / "contents.json").read_bytes())
+        assert like(contents(service), expected) == expected
+        assert service.retrieve_sync("oboe", ALL_SCOPES)["items"]
+        _assert_vectors_match(service, FrozenEmbeddings())
+
+
+def _assert_vectors_match(service: MemoryService, embeddings: Embeddings) -> None:
+    """Check that each record has the vectors of its own text. They come from Chroma's index."""
+    embedder = Embedder(embeddings)
+    for record, vectors in engine_of(service).runtime.store.scan(Filter(), vectors=True):
+        if texts := record.searchable_texts():
+            assert np.allclose(vectors, np.concatenate(embedder.documents(texts)), atol=1e-5)
 
 
 def _assert_erased(folder: Path) -> None:
@@ -151,58 +291,66 @@ def _assert_erased(folder: Path) -> None:
     assert files and not any(SECRET.encode() in path.read_bytes() for path in files)
 
 
-def in_child(work: Callable[[Say], None], kill_after: float | None = None) -> list[str]:
-    """Return what `work` said in a child. The delay before the kill runs from its first word."""
-    reading, writing = os.pipe()
-    if (pid := os.fork()) == 0:
-        signal.alarm(PATIENCE_SECONDS)
-        try:
-            work(lambda word: os.write(writing, f"{word}\n".encode()))
-        except BaseException:  # noqa: BLE001
-            traceback.print_exc()
-            os._exit(1)
-        os._exit(0)
-    os.close(writing)
-    with os.fdopen(reading) as pipe:
-        first = pipe.readline()
-        if kill_after is not None:
-            time.sleep(kill_after)
-            os.kill(pid, signal.SIGKILL)
-        said = (first + pipe.read()).split()
-    if os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) not in (0, kill_after and -signal.SIGKILL):
-        sys.exit("A check failed.")
-    return said
+def _work(trial: Trial, trigger: Trigger | None, say: Say) -> None:
+    def timed(function: Callable) -> Callable:
+        def call(*arguments: object, **options: object) -> object:
+            if trigger:
+                die_on(*trigger)
+            say("ready")
+            started = time.perf_counter()
+            result = function(*arguments, **options)
+            say(f"took={time.perf_counter() - started}")
+            return result
+
+        return call
+
+    trial.work(say, timed)
 
 
-def kill_repeatedly(trial: Trial, kills: int, chance: random.Random) -> int:
-    """Kill the trial until `kills` kills have landed inside its work. Returns the runs made."""
+def _verify(trial: Trial, said: list[str], say: Say) -> None:
+    build = rebuild._build
+    rebuild._build = lambda *given: (say("rebuilt"), build(*given))[1]
+    with trial.open() as service:
+        trial.verify(service, [word for word in said[1:] if not word.startswith("took=")])
 
-    def work(say: Say) -> None:
-        service = trial.open()
-        service.memorize_sync(KEPT, user=KEEPER)
-        trial.prepare(service)
-        say("ready")
-        started = time.perf_counter()
-        trial.run(service, say)
-        say(f"took={time.perf_counter() - started}")
 
-    def check(_: Say) -> None:
-        with trial.open() as service:
-            trial.check(service, [word for word in said[1:] if not word.startswith("took=")])
-            found = service.retrieve_sync("bees", KEEPER, item={"ranking": "similarity"})
-            assert [item["summary"] for item in found["items"]] == KEPT
-            # This one goes through Chroma's own vector index.
-            assert service.retrieve_sync("keep bees", ALL_SCOPES)["items"]
-
-    seconds = None  # The first run is not killed, and tells how long the work takes.
-    for runs in count(1):
-        said = in_child(work, seconds and chance.uniform(0, seconds))
-        in_child(check)
+def kill_repeatedly(trial: Trial, kills: int, chance: random.Random) -> Counter[str]:
+    """Kill the trial until `kills` kills have landed inside its work, and count the outcomes."""
+    in_child(lambda _: trial.build())
+    prepared = trial.store.rename(trial.folder / "prepared")
+    counts, seconds = Counter[str](), None
+    while counts["hit"] < kills:
+        assert counts["sent"] < MOST_RUNS_A_KILL * kills, "the kills keep missing"
+        shutil.copytree(prepared, trial.store)
+        trigger = trial.trigger(counts["hit"])
+        # The first run without a trigger is not killed, and tells how long the work takes.
+        delay = None if trigger or seconds is None else chance.uniform(0, seconds)
+        said = in_child(partial(_work, trial, trigger), delay, may_die=bool(trigger))
+        rebuilt = in_child(partial(_verify, trial, said))
+        counts["sent"] += bool(trigger) or delay is not None
         if said[-1].startswith("took="):
             seconds = float(said[-1].removeprefix("took="))
-        elif not (kills := kills - 1):
-            return runs
-    raise AssertionError
+        else:
+            counts.update(["hit", *rebuilt])
+        shutil.rmtree(trial.store)
+    return counts
+
+
+def share(kills: int, kinds: list[type[Trial]]) -> dict[type[Trial], int]:
+    """Split the kills evenly between aimed and random trials, and then within each group."""
+    groups = [found for aimed in (False, True) if (found := [k for k in kinds if k.aimed == aimed])]
+    return {
+        kind: max(1, len(range(kills)[g :: len(groups)][k :: len(group)]))
+        for g, group in enumerate(groups)
+        for k, kind in enumerate(group)
+    }
+
+
+def preload() -> None:
+    """Do once what every child would otherwise do, short of starting Chroma."""
+    import_module("chromadb.api.rust")
+    logging.getLogger("langchain_memu").setLevel(logging.ERROR)
+    gc.freeze()
 
 
 def main() -> None:
@@ -217,12 +365,21 @@ def main() -> None:
     if arguments.batch:
         start = embedded.start
         embedded.start = lambda *given: start(*given)._replace(batch_size=arguments.batch)
-    names, chance = arguments.only or list(trials), random.Random(arguments.seed)
-    for name in names:
-        kills = max(1, arguments.kills // len(names))
+    preload()
+    kinds = [trials[name] for name in arguments.only or trials]
+    chance, shares = random.Random(arguments.seed), share(arguments.kills, kinds)
+    for kind, kills in shares.items():
         with tempfile.TemporaryDirectory() as folder:
-            runs = kill_repeatedly(trials[name](Path(folder), arguments.messages), kills, chance)
-        print(f"{name}: {kills} killed in {runs} runs, and every check passed", flush=True)
+            counts = kill_repeatedly(kind(Path(folder), arguments.messages), kills, chance)
+        print(
+            f"{kind.__name__.lower()}: {kills} of {counts['sent']} "
+            f"{'aimed' if kind.aimed else 'random'} kills hit, {counts['rebuilt']} left an index "
+            "to rebuild, and every check passed",
+            flush=True,
+        )
+    total, used = sum(shares.values()), os.times()
+    seconds = used.children_user + used.children_system
+    print(f"{total} kills hit, at {seconds / total:.1f} s of processor time each")
 
 
 if __name__ == "__main__":

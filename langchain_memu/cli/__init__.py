@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import evaluate, manage, memory, serve
+from langchain_memu.cli import evaluate, manage, memory, repair, serve
 from langchain_memu.cli.common import Commands
 
 
@@ -27,6 +27,7 @@ for command in (
     manage.export,
     manage.restore,
     manage.purge,
+    repair.repair,
     serve.serve,
     evaluate.evaluate,
 ):

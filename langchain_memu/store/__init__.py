@@ -3,6 +3,7 @@
 Other packages import only from here. `Store` is built on `index`, `commit` and `chroma`.
 """
 
+from langchain_memu.store.chroma.recovery.repair import repair_directory
 from langchain_memu.store.chroma.rows import Stored
 from langchain_memu.store.index.facts import Facts, Version, chronological_key, summary_id
 from langchain_memu.store.index.index import Index
@@ -21,6 +22,7 @@ __all__ = [
     "Version",
     "View",
     "chronological_key",
+    "repair_directory",
     "summary_id",
     "viewing",
 ]

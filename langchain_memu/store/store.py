@@ -50,7 +50,7 @@ class Store:
         self._users = 1
         self._commits = SharedLock(_CONCURRENT_COMMITS)
         self._embedder = embedder
-        self._connection = Connection(config.metadata_store, owner_field)
+        self._connection = Connection(config.metadata_store, owner_field, embedder)
         self.owner_field = owner_field
         self.is_remote = self._connection.is_remote
         """Whether Chroma is reached by URL or through a given client, so others may write too."""

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -12,9 +12,12 @@ from chromadb.api.models.Collection import Collection
 from chromadb.config import Settings, System
 
 from langchain_memu.domain.config import StoreConfig
-from langchain_memu.domain.errors import ConfigError, MemuError, StoreError
+from langchain_memu.domain.errors import ConfigError, StoreError
+from langchain_memu.models.embedder import Embedder
 from langchain_memu.store.chroma import embedded
 from langchain_memu.store.chroma.directory import FORMAT, Directory, check_format
+from langchain_memu.store.chroma.failures import translated
+from langchain_memu.store.chroma.recovery.rebuild import recover
 
 # Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
 _CLOUD_BATCH = 300
@@ -27,6 +30,19 @@ _READS = ("read", "search")
 
 def _nothing() -> None:
     pass
+
+
+def _place(config: StoreConfig) -> str:
+    """Return where a store is, for messages. A url is checked first, as it may hold a password."""
+    if config.url is None:
+        return str(config.path or ("memory" if config.client is None else "the server"))
+    parts = urlsplit(config.url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
+        raise ConfigError(
+            'A Chroma url looks like "http://localhost:8000". '
+            'For credentials, pass a ready "client".'
+        )
+    return f"{parts.scheme}://{parts.netloc}"
 
 
 class SharedLock:
@@ -55,24 +71,34 @@ class SharedLock:
 
 
 class Connection:
-    """One Chroma collection: in memory, in a directory, or on a server."""
+    """One Chroma collection: in memory, in a directory, or on a server.
+
+    `embedder` is used only if a directory's vector index has to be rebuilt.
+    """
 
     _collection: Collection
 
-    def __init__(self, config: StoreConfig, owner_field: str) -> None:
+    def __init__(self, config: StoreConfig, owner_field: str, embedder: Embedder) -> None:
         self.is_remote = config.url is not None or config.client is not None
         self._name = config.collection
-        self._metadata: dict[str, Any] = {"memu_format": FORMAT, "memu_owner": owner_field}
+        self._metadata: dict[str, Any] = {
+            "memu_format": FORMAT,
+            "memu_rows_format": FORMAT,
+            "memu_owner": owner_field,
+        }
+        self._embedder = embedder
         self._pid = os.getpid()
         self._requests = SharedLock(_CONCURRENT_REQUESTS)
         self._closed = False
         self._health: Literal["ok", "failed", "stopped"] = "ok"
         self._directory: Directory | None = None
         self._release_client: Callable[[], None] = _nothing
-        self.place = str(config.path or ("the server" if self.is_remote else "memory"))
+        with translated("open", "the server", is_remote=True):  # A url may not parse.
+            self.place = _place(config)
         try:
             with self._translated("open"):
                 self._open(config)
+            self._recover()
         except BaseException:
             self.close()
             raise
@@ -103,7 +129,7 @@ class Connection:
     def rows_format(self) -> int:
         """The format of the rows, which is behind the store's until a migration has finished."""
         found: dict[str, Any] = self._collection.metadata
-        return int(found.get("memu_rows_format", found["memu_format"]))
+        return int(found.get("memu_rows_format", 1))
 
     def mark_format(self, *, rows_format: int) -> None:
         """Record that the store has `FORMAT`, and its rows `rows_format`, unless it says so."""
@@ -161,7 +187,14 @@ class Connection:
                 self._collection, _, self._release_client = embedded.start(
                     self._directory.data, self._name, self._metadata
                 )
+                self._recover()
                 self._health = "ok"
+
+    def _recover(self) -> None:
+        """Rebuild a directory's index if it is damaged. Chroma loads it at the first request."""
+        if self._directory:
+            with self._translated("recover the vector index of"):
+                recover(self._directory.data, self._name, self._embedder)
 
     def _open(self, config: StoreConfig) -> None:
         if config.client is not None:
@@ -186,13 +219,7 @@ class Connection:
 
     def _connect(self, url: str) -> ServerAPI:
         parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname or parts.username:
-            raise ConfigError(
-                'A Chroma url looks like "http://localhost:8000". '
-                'For credentials, pass a ready "client".'
-            )
         secure = parts.scheme == "https"
-        self.place = f"{parts.scheme}://{parts.netloc}"
         # Not `HttpClient`: it sends requests before a timeout can be set, and is never freed.
         settings = Settings(
             chroma_api_impl="chromadb.api.fastapi.FastAPI",
@@ -208,17 +235,5 @@ class Connection:
             self._release_client = session.close
         return api
 
-    @contextmanager
-    def _translated(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except BaseException as error:
-            # A panic in Chroma's Rust core is not an Exception.
-            failed = isinstance(error, Exception) or type(error).__name__ == "PanicException"
-            if isinstance(error, MemuError) or not failed:
-                raise
-            hint = "the server is up" if self.is_remote else "there is room to write"
-            raise StoreError(
-                f"Could not {action} the store in {self.place}: {error}. "
-                f"Check that {hint}, then repeat the call."
-            ) from error
+    def _translated(self, action: str) -> AbstractContextManager[None]:
+        return translated(action, self.place, is_remote=self.is_remote)

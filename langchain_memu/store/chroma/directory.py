@@ -70,17 +70,16 @@ class Directory:
         """Make the marker name `FORMAT`, so that older releases refuse the directory."""
         if json.loads((self.root / _MARKER).read_bytes())["format"] < FORMAT:
             self._write_marker(self._generation)
-            _sync(self.root)
+            sync(self.root)
 
     def adopt_spare(self) -> None:
         """Make the spare folder the live one."""
-        for path in (*self.spare.rglob("*"), self.spare):
-            _sync(path)
+        sync_folder(self.spare)
         self._write_marker(self._generation + 1)
 
     def remove_spares(self) -> None:
         """Delete replaced or half-built data folders."""
-        _sync(self.root)  # The marker must be on disk before the folder that it replaced goes.
+        sync(self.root)  # The marker must be on disk before the folder that it replaced goes.
         for folder in self.root.glob(f"{_DATA}*"):
             if folder != self.data and folder.name.removeprefix(_DATA).isdigit():
                 shutil.rmtree(folder)
@@ -113,11 +112,18 @@ class Directory:
     def _write_marker(self, generation: int) -> None:
         draft = self.root / f"{_MARKER}.new"
         draft.write_text(json.dumps({"format": FORMAT, "generation": generation}) + "\n")
-        _sync(draft)
+        sync(draft)
         draft.replace(self.root / _MARKER)
 
 
-def _sync(path: Path) -> None:
+def sync_folder(folder: Path) -> None:
+    """Flush a folder and all that is in it to the disk."""
+    for path in (*folder.rglob("*"), folder):
+        sync(path)
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of names, to the disk."""
     if os.name == "nt" and path.is_dir():
         return  # Windows cannot open a directory.
     descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)

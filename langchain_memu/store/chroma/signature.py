@@ -4,6 +4,7 @@ A name cannot settle this: one model has many names, and two may share one. So t
 the vector of a fixed sentence, and an embedder that reproduces it is the same embedder.
 """
 
+import logging
 import threading
 
 from langchain_memu.domain.errors import ConfigError
@@ -11,8 +12,8 @@ from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.store.chroma.rows import CONTROL, Row
 from langchain_memu.store.chroma.table import Table
 
-_ROW_ID = "embedder"
-_SENTENCE = "A quiet harbour keeps old letters, warm bread and seven blue lanterns."
+ROW_ID = "embedder"
+SENTENCE = "A quiet harbour keeps old letters, warm bread and seven blue lanterns."
 # Hosted models do not repeat themselves to the last digit.
 _LEAST_COSINE = 0.99
 
@@ -61,7 +62,7 @@ class EmbedderSignature:
         with self._lock:
             if not self.size:
                 vector = _probe(self._embedder)
-                row = Row(_ROW_ID, {"kind": CONTROL}, self._embedder.name, vector)
+                row = Row(ROW_ID, {"kind": CONTROL}, self._embedder.name, vector)
                 self._table.write([row], len(vector))
                 self._row, self._verified = row, True
             return self.size
@@ -72,11 +73,37 @@ class EmbedderSignature:
             _compare(self._embedder.name, _probe(self._embedder), other)
 
     def _read(self) -> Row | None:
-        return self._table.get([_ROW_ID], vectors=True).get(_ROW_ID)
+        return self._table.get([ROW_ID], vectors=True).get(ROW_ID)
+
+
+def check_samples(
+    name: str, size: int, samples: list[tuple[str, Vectors]], embedder: Embedder
+) -> None:
+    """Raise `ConfigError` unless `embedder` wrote a store that has lost vectors.
+
+    `samples` are texts with the vectors that are left. With none, the name and size must do.
+    """
+    if samples:
+        vectors = embedder.documents([text for text, _ in samples])
+        if not any(_agree(old, new[0]) for (_, old), new in zip(samples, vectors, strict=True)):
+            raise _mismatch(name, embedder)
+    elif name != embedder.name:
+        raise ConfigError(
+            f"This store uses the embedder {name}, and has no vector left to show that "
+            f"{embedder.name} is the same model. Open it with the first, which rebuilds its index."
+        )
+    elif len(_probe(embedder)) != size:
+        raise _mismatch(name, embedder)
+    else:
+        logging.getLogger("langchain_memu").warning(
+            "No vector is left to check the embedder %s by. It has the name and size of the "
+            "store's, and all text is embedded again with it.",
+            name,
+        )
 
 
 def _probe(embedder: Embedder) -> Vectors:
-    vector: Vectors = embedder.documents([_SENTENCE])[0][0]
+    vector: Vectors = embedder.documents([SENTENCE])[0][0]
     return vector
 
 
@@ -89,8 +116,12 @@ def _agree(first: Vectors | None, second: Vectors) -> bool:
 
 def _compare(name: str | None, vector: Vectors | None, embedder: Embedder) -> None:
     if not _agree(vector, _probe(embedder)):
-        raise ConfigError(
-            f"This store uses the embedder {name}, and {embedder.name} gives other vectors. "
-            "Open it with the first. To change model, export() it with the first and restore() "
-            "the file into a new store with the second, which re-embeds it."
-        )
+        raise _mismatch(name, embedder)
+
+
+def _mismatch(name: str | None, embedder: Embedder) -> ConfigError:
+    return ConfigError(
+        f"This store uses the embedder {name}, and {embedder.name} gives other vectors. "
+        "Open it with the first. To change model, export() it with the first and restore() "
+        "the file into a new store with the second, which re-embeds it."
+    )
