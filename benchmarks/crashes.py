@@ -29,8 +29,8 @@ from langchain_core.embeddings import Embeddings
 from benchmarks.kills import CLOSED, MODIFIED, MOVED_IN, MOVED_OUT, Say, die_on, in_child
 from langchain_memu import ALL_SCOPES, MemoryService
 from langchain_memu.domain.scope import Filter
+from langchain_memu.engine import engine_of
 from langchain_memu.models.embedder import Embedder
-from langchain_memu.service import engine_of
 from langchain_memu.store import store
 from langchain_memu.store.chroma import embedded
 from langchain_memu.store.chroma.recovery import rebuild

@@ -58,6 +58,15 @@ def test_a_killed_writer_leaves_whole_calls_and_a_store_that_opens():
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+def test_a_kill_while_the_index_is_saved_or_rebuilt_loses_nothing():
+    code = "from benchmarks.crashes import main; main()"
+    done = run_python(code, "--only=indexrewrite", "--only=recovery", "--kills=4", "--messages=60")
+    assert done.stdout.count("every check passed") == 2, done.stderr
+    assert "indexrewrite: 2 of 2 aimed kills hit, 2 left an index to rebuild" in done.stdout
+
+
+@pytest.mark.slow
 def test_a_full_disk_is_an_error_from_which_the_service_recovers(tmp_path):
     done = run_python(FULL_DISK, tmp_path / "store")
     assert done.returncode == 0, done.stderr

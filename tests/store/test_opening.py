@@ -115,6 +115,14 @@ def test_a_foreign_or_newer_collection_is_refused(make_service, tmp_path, metada
             make_service(database_config=on_server(client=client, collection="langchain-memu"))
 
 
+def test_a_new_collection_says_that_its_rows_need_no_migration(make_service, chroma, monkeypatch):
+    monkeypatch.delattr(chromadb.Collection, "modify")
+    database = on_server(client=chroma)
+    make_service(database_config=database)
+    found = chroma.get_collection(database["metadata_store"]["collection"]).metadata
+    assert found["memu_rows_format"] == found["memu_format"]
+
+
 def test_a_server_that_is_down_is_an_error(make_service):
     with pytest.raises(StoreError, match="server is up"):
         make_service(database_config=on_server(url=f"http://127.0.0.1:{free_port()}"))
