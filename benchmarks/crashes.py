@@ -47,6 +47,7 @@ KEEPER, LARGE = {"user_id": "keeper"}, {"user_id": "large"}
 KEPT = ["I keep bees", "A long and quiet day. " * 300]
 SECRET = "xylophone"
 EMBEDDINGS = HashingEmbeddings(64)
+ITEMS_ONLY = {"category": {"enabled": False}, "resource": {"enabled": False}}
 MOST_RUNS_A_KILL = 20
 
 
@@ -86,10 +87,10 @@ class Trial:
         """Assert, on the reopened store, the promise and that nothing else was harmed."""
         _assert_vectors_match(service, EMBEDDINGS)
         self.check(service, said)
-        found = service.retrieve_sync("bees", KEEPER, item={"ranking": "similarity"})
+        found = service.retrieve_sync("bees", KEEPER, item={"ranking": "similarity"}, **ITEMS_ONLY)
         assert [item["summary"] for item in found["items"]] == KEPT
         # This one goes through Chroma's own vector index.
-        assert service.retrieve_sync("keep bees", ALL_SCOPES)["items"]
+        assert service.retrieve_sync("keep bees", ALL_SCOPES, **ITEMS_ONLY)["items"]
 
     def check(self, service: MemoryService, said: list[str]) -> None:
         """Assert the promise."""
@@ -274,7 +275,7 @@ class Migration(Trial):
     def verify(self, service: MemoryService, said: list[str]) -> None:
         expected = json.loads((FIXTURES[0] / "contents.json").read_bytes())
         assert like(contents(service), expected) == expected
-        assert service.retrieve_sync("oboe", ALL_SCOPES)["items"]
+        assert service.retrieve_sync("oboe", ALL_SCOPES, **ITEMS_ONLY)["items"]
         _assert_vectors_match(service, FrozenEmbeddings())
 
 

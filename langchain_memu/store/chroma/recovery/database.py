@@ -63,8 +63,9 @@ class SavedCollection:
 
     def matches_index(self, indexed: set[str]) -> bool:
         """Tell whether an index with these ids has one vector a row once the log is replayed."""
-        query = "SELECT embedding_id FROM embeddings WHERE segment_id = ?"
-        stored = {row_id for (row_id,) in self._sql(query, [self._rows_segment])}
+        # Every opening runs this, and one array is much quicker to fetch than its rows.
+        query = "SELECT json_group_array(embedding_id) FROM embeddings WHERE segment_id = ?"
+        stored = set(json.loads(self._sql(query, [self._rows_segment]).fetchall()[0][0]))
         missing, surplus = stored - indexed, indexed - stored
         saved = self._saved_up_to(self._index_segment)
         for place, operation, row_id, has_vector in self._log("seq_id, operation, id, vector > ''"):

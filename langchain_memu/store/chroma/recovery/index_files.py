@@ -123,14 +123,15 @@ class IndexFiles:
         """Walk the file, which has for each slot a count of bytes and then its upper levels."""
         content = self._read(_LINKS)
         words = np.frombuffer(content, "<u4", len(content) // 4).tolist()
-        level_bytes, at = 4 + 4 * header.neighbours, 0
+        level_bytes, entry_slot = 4 + 4 * header.neighbours, header.entry_slot
+        at, end = 0, len(words)
         for slot in range(header.slots):
-            if at >= len(words) or words[at] % level_bytes:
+            if at >= end or (size := words[at]) % level_bytes:
                 return False
-            if slot == header.entry_slot and words[at] != header.top_level * level_bytes:
+            if slot == entry_slot and size != header.top_level * level_bytes:
                 return False
-            at += 1 + words[at] // 4
-        return at <= len(words)
+            at += 1 + size // 4
+        return at <= end
 
     def _read(self, name: str) -> bytes:
         return (self._folder / name).read_bytes() if self._bytes(name) else b""
