@@ -11,6 +11,7 @@ from langchain_memu.store.chroma.connection import Connection
 from langchain_memu.store.chroma.directory import FORMAT
 from langchain_memu.store.chroma.rows import STAMP, Row, is_head
 from langchain_memu.store.chroma.table import Table
+from langchain_memu.store.commit.records import RecordStore
 from langchain_memu.store.commit.staging import KEPT, finished_among
 
 # Format 1 put a token in the names of these keys: a write's marker, or a writer's id.
@@ -48,7 +49,15 @@ def _was_visible(row: Row, finished: set[str]) -> bool:
     return (STAMP in row.metadata or has_finished(_STAGED)) and not has_finished(_DOOMED)
 
 
-_STEPS: dict[int, list[Callable[[Table], None]]] = {2: [_remove_tokens_from_keys]}
+def _label_entries(table: Table) -> None:
+    """Let the LangGraph store's entries be found by any label of their namespace."""
+    records = RecordStore(table, owner_field="", is_shared=False)  # A scan needs neither.
+    entries = (entry for entry, _ in records.scan({"kind": "entry"}))
+    for batch in table.in_turns(Row(entry.id, entry.searchable_metadata()) for entry in entries):
+        table.write(batch, None)
+
+
+_STEPS: dict[int, list[Callable[[Table], None]]] = {2: [_remove_tokens_from_keys, _label_entries]}
 """For each format, what turns rows of the format before it into its own.
 
 A new field of a record has a default, and needs no step.

@@ -60,7 +60,9 @@ class Revised(Stored):
 def encode(stored: Stored, partition: str) -> list[Row]:
     """Return the head row of a record, then its parts."""
     record, vectors = stored.record, () if stored.vectors is None else stored.vectors
-    payload = RECORD.dump_json(record).decode()
+    # Chroma indexes every character of a document, so defaults are left out, but for the kind.
+    fields = RECORD.dump_json(record, exclude_defaults=True).decode()
+    payload = f'{{"kind":"{record.kind}",{fields[1:]}'
     pieces = [payload[at : at + _DOCUMENT_CHARS] for at in range(0, len(payload), _DOCUMENT_CHARS)]
     count = max(len(pieces), len(vectors))
     scope = {f"scope.{field}": value for field, value in record.scope.items()}
