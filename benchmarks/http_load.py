@@ -57,6 +57,14 @@ class Client:
                 except (httpx.HTTPError, LookupError) as error:
                     self.errors.append(f"{action}: {error!r}")
 
+    def warm_up(self):
+        """Have the server load its models and indexes, which each process does once."""
+        with self.http:
+            self.memorize("warm-up", sentence(self.rng))
+            for user in USERS:
+                self.retrieve(user, sentence(self.rng))
+                self.smart_filter(user, sentence(self.rng))
+
     def post(self, name, route, **body):
         start = time.perf_counter()
         response = self.http.post(f"{next(self.urls)}/memory/v1{route}", json=body)
@@ -175,6 +183,8 @@ def measure(store, processes, kind, arguments):
     # Leaving this block kills the servers, so they have no chance to flush anything.
     with ExitStack() as servers, ThreadPoolExecutor(arguments.clients) as pool:
         urls = [servers.enter_context(serving(*store)) for _ in range(processes)]
+        for number, url in enumerate(urls):
+            Client([url], arguments.clients + number).warm_up()
         clients = [kind(urls, seed) for seed in range(arguments.clients)]
         load, start = os.getloadavg()[0], time.monotonic()
         list(pool.map(lambda client: client.run(start + arguments.seconds), clients))
