@@ -121,6 +121,8 @@ def write_fixture(folder):
         service.forget_sync(ANA, [items[0]["id"]])
         service.memorize_sync("我养蜜蜂", user=BEN | {"session_id": "s"})
         service.remember_sync(**WISH, pinned=True, at="2024-02-02")
+        edited = service.remember_sync("I keep geese", user=BEN, at="2024-02-03")
+        service.update_item(edited["id"], BEN, summary="I keep goats")
         manager = SmartMemoryManager(service)
         pair = manager.add_conversation_sync("Refunds?", "No.", "ana", "desk", "2024-03-01")
         manager.review_sync(pair, "ana", 0.9, corrected_response="Yes.", share=True)

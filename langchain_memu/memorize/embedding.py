@@ -26,7 +26,8 @@ class Embedding:
         if texts := list(dict.fromkeys(i.text for i in items if i.text not in self._vectors)):
             store, categories = self._runtime.store, self._runtime.memorize_config.categories
             self._categorizer = Categorizer(categories, store.embedder)
-            vectors = store.embed_for_writing(texts, progress=self._progress)
+            vectors = store.embedder.documents(texts, progress=self._progress)
+            store.sign()
             self._vectors.update(zip(texts, vectors, strict=True))
 
     def has(self, items: Iterable[Item]) -> bool:

@@ -111,13 +111,6 @@ class Store:
         self._signature.verify()
         return self._embedder
 
-    def embed_for_writing(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
-        """Embed texts, and do all the embedding that a first commit needs. Hold no lock."""
-        vectors = self.embedder.documents(texts, progress=progress)
-        with self._commits.shared():
-            self._signature.sign()
-        return vectors
-
     def embedder_fingerprint(self) -> tuple[str | None, Vectors | None]:
         """Return the name of the embedder that wrote the store, and its vector for a fixed text."""
         return self._signature.name, self._signature.probe
