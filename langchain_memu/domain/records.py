@@ -1,6 +1,6 @@
 """The kinds of record that the store holds. To add one, subclass `BaseRecord` and list it below.
 
-Fields, partition ids and metadata keys are the stored format: add to them, never rename.
+Fields, their defaults, partition ids and metadata keys are the stored format: only add to them.
 """
 
 from dataclasses import dataclass

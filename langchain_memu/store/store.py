@@ -50,7 +50,7 @@ class Store:
         self._users = 1
         self._commits = SharedLock(_CONCURRENT_COMMITS)
         self._embedder = embedder
-        self._connection = Connection(config.metadata_store, owner_field)
+        self._connection = Connection(config.metadata_store, owner_field, embedder)
         self.owner_field = owner_field
         self.is_remote = self._connection.is_remote
         """Whether Chroma is reached by URL or through a given client, so others may write too."""
@@ -110,13 +110,6 @@ class Store:
         self._connection.check_usable()
         self._signature.verify()
         return self._embedder
-
-    def embed_for_writing(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
-        """Embed texts, and do all the embedding that a first commit needs. Hold no lock."""
-        vectors = self.embedder.documents(texts, progress=progress)
-        with self._commits.shared():
-            self._signature.sign()
-        return vectors
 
     def embedder_fingerprint(self) -> tuple[str | None, Vectors | None]:
         """Return the name of the embedder that wrote the store, and its vector for a fixed text."""
