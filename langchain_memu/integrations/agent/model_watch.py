@@ -4,7 +4,7 @@ Inner middleware may answer in the model's place: a guardrail that blocks the in
 gives up and reports the error as a reply. Only LangChain's callbacks tell those apart.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -20,8 +20,9 @@ class ModelWatch(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, message_ids: Collection[str | None]) -> None:
-        self._message_ids = set(message_ids) - {None}
+    def __init__(self, messages: Sequence[BaseMessage]) -> None:
+        self._ids = {message.id for message in messages} - {None}
+        self._texts = {message.text for message in messages}
         self._last_run: UUID | None = None
         self.sent: list[BaseMessage] | None = None
         """The prompt of the last such run."""
@@ -30,7 +31,7 @@ class ModelWatch(BaseCallbackHandler):
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
-        if not self._message_ids or any(m.id in self._message_ids for m in messages[0]):
+        if not self._texts or any(m.id in self._ids or m.text in self._texts for m in messages[0]):
             self._last_run, self.sent, self.succeeded = run_id, messages[0], False
 
     def on_llm_end(self, response: Any, *, run_id: UUID, **kwargs: Any) -> None:

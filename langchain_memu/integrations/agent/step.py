@@ -1,6 +1,6 @@
 """One model call of an agent: giving it the memory, and noting what came of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Final, TypedDict
@@ -44,7 +44,8 @@ class ModelStep:
 
     def __init__(self, request: ModelRequest[Any], turn: AgentTurn, kept: RunMemory) -> None:
         self._request, self._turn, self._kept = request, turn, kept
-        self._watch = ModelWatch([message.id for message in request.messages])
+        self._state: Mapping[str, Any] = request.state
+        self._watch = ModelWatch(request.messages)
 
     @contextmanager
     def calling(self) -> Iterator[ModelRequest[Any]]:
@@ -62,14 +63,12 @@ class ModelStep:
     def finish(self, response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
         """Return the response with the turn as it now stands."""
         turn, watch, kept = self._turn, self._watch, self._kept
-        # A chat model gives its reply an id. One that middleware makes up has none yet.
-        is_models = watch.succeeded or any(message.id for message in response.result)
+        # Middleware that rebuilds the prompt hides the call, but not what the provider returned.
+        is_models = watch.succeeded or any(message.response_metadata for message in response.result)
         if is_models:
-            turn = turn.stepped(
-                self._request.state["messages"], response.result, self._end(response)
-            )
+            turn = turn.stepped(self._state["messages"], response.result, self._end(response))
         elif watch.sent is None:
-            before = AgentTurn.of(self._request.state.get(RUN_KEY))  # type: ignore[arg-type]
+            before = AgentTurn.of(self._state.get(RUN_KEY))
             turn = replace(turn, owner=before.owner, ending="none")
         else:
             turn = replace(turn, ending="none")
@@ -77,7 +76,7 @@ class ModelStep:
             log_warnings([_DROPPED])
         kept["failed"] = None
         update = {RUN_KEY: turn.saved()}
-        update |= {} if self._request.state.get(RECALL_KEY) is kept else {RECALL_KEY: {**kept}}
+        update |= {} if self._state.get(RECALL_KEY) is kept else {RECALL_KEY: {**kept}}
         return ExtendedModelResponse(response, Command(update=update))
 
     def _end(self, response: ModelResponse[Any]) -> Ending:
