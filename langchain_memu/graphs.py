@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
@@ -110,6 +111,34 @@ def _advance(steps: Steps[Update], answer: Any) -> ModelCall[Any] | Update:
     except StopIteration as finished:
         update: Update = finished.value
         return update
+
+
+class Edge(Runnable[Any, str]):
+    """A conditional edge's function, which is a run of its own only if a callback is listening.
+
+    Starting a run costs many times what choosing an edge does.
+    """
+
+    def __init__(self, choose: Callable[[Any, RunnableConfig], str]) -> None:
+        self.name = choose.__name__
+        self._choose = choose
+        self._traced = RunnableLambda(choose)
+
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+        """Return the name of the next node."""
+        choose = self._traced.invoke if _has_handlers(config or {}) else self._choose
+        return choose(input, config or {})
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
+        """Return the name of the next node, without blocking the event loop."""
+        if _has_handlers(config or {}):
+            return await self._traced.ainvoke(input, config)
+        return await in_thread(self._choose, input, config or {})
+
+
+def _has_handlers(config: RunnableConfig) -> bool:
+    callbacks = config.get("callbacks")
+    return bool(callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks)
 
 
 def compile_embeddable(builder: StateGraph[Any, Any, Any, Any], name: str) -> Graph:

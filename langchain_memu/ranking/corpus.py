@@ -3,14 +3,18 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from datetime import UTC, tzinfo
+from collections.abc import Callable, Sequence
+from datetime import UTC, date, tzinfo
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.times import local_day
-from langchain_memu.ranking.cues import Traits, item_dates, split_questions, traits
+from langchain_memu.ranking.columns import Column, LazyColumn, LazyField
+from langchain_memu.ranking.cues import DETAILS, Traits, item_dates, split_questions, traits
+from langchain_memu.ranking.dates import Period
 from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
 
@@ -22,34 +26,17 @@ _ROW_BYTES = 300
 _POSTING_BYTES = 9
 _TERM_BYTES = 200
 _LINES_OF_A_SPEAKER = 5
-
-
-class Column:
-    """A NumPy array that can be appended to in amortised constant time."""
-
-    def __init__(self, dtype: str, width: int | None = None) -> None:
-        self._buffer = np.empty((8,) if width is None else (8, width), dtype)
-        self.values = self._buffer[:0]
-
-    def append(self, value: object) -> None:
-        """Add one row."""
-        size = len(self.values)
-        if size == len(self._buffer):
-            self._buffer = np.empty((size + size // 4, *self._buffer.shape[1:]), self._buffer.dtype)
-            self._buffer[:size] = self.values
-        self._buffer[size] = value
-        self.values = self._buffer[: size + 1]
-
-    @property
-    def nbytes(self) -> int:
-        """The memory held."""
-        return self._buffer.nbytes
+_DATES = np.dtype([("first", "p", 2), ("latest", "p", 2), ("is_anniversary", "?")], align=True)
 
 
 class Corpus:
-    """What ranking needs to know of each item. A removed item leaves an unused row behind."""
+    """What ranking needs to know of each item. A removed item leaves an unused row behind.
+
+    Dates and details cost more to read than all the rest, so they wait for a query that needs them.
+    """
 
     def __init__(self) -> None:
+        self._items: list[Item | None] = []
         self.alive = Column("?")
         self.said_at = Column("d")
         self.length = Column("f")
@@ -62,13 +49,20 @@ class Corpus:
         self.novelty = Column("f")
         """The share of the row's terms that were not last used in the same conversation day."""
         self.day = Column("p")
-        self.mentioned = Column("p", 2)
+        # Methods of this object would form a cycle, which keeps an evicted index in memory.
+        self._dates = LazyColumn(_DATES, partial(_read_dates, self._items, self.day))
+        self.mentioned = LazyField(self._dates, "first")
         """The first and last day that the item speaks of, or zeros."""
-        self.latest = Column("p", 2)
+        self.latest = LazyField(self._dates, "latest")
         """The same for the last to end of the periods that it speaks of."""
-        self.is_anniversary = Column("?")
+        self.is_anniversary = LazyField(self._dates, "is_anniversary")
         """Whether that is a day that comes round every year."""
         self.traits = Column("f", len(Traits._fields))
+        self.details = {
+            name: LazyColumn("f", partial(_has_detail, self._items, test))
+            for name, test in DETAILS.items()
+        }
+        """For each of `DETAILS`, 1 if the item gives one."""
         self.speaker = Column("p")
         """The speaker's number in `speakers`, or -1 if they have no name."""
         self.speakers: dict[str, int] = {}
@@ -80,7 +74,6 @@ class Corpus:
         """Where the row's vectors start. Long text has one for each window."""
         self.windows = Column("f")
         """How many vectors the row has."""
-        self._items: list[Item | None] = []
         self._threads: dict[str, list[tuple[int, str, int]]] = {}
         self._given_names: set[str] = set()
         self._conversation_days: dict[tuple[str, int], int] = {}
@@ -125,15 +118,23 @@ class Corpus:
 
     def add(self, item: Item, vectors: Scores | None) -> int:
         """Append an item and return its row. Without vectors it can be listed but not ranked."""
-        row = len(self._items)
-        self._items.append(item)
-        self.alive.append(True)
-        self.said_at.append(item.said_at.timestamp())
-        self._link(item, row)
-        self._bytes += _ROW_BYTES + item.text.__sizeof__()
-        if vectors is not None:
-            self._add_features(item, row, vectors)
-        return row
+        return self.extend([item], [vectors])[0]
+
+    def extend(self, items: Sequence[Item], vectors: Sequence[Scores | None]) -> range:
+        """`add` several items, and return their rows."""
+        rows = range(len(self), len(self) + len(items))
+        self._items += items
+        self.alive.extend([True] * len(items))
+        self.said_at.extend([item.said_at.timestamp() for item in items])
+        self.before.extend([-1] * len(items))
+        self.after.extend([-1] * len(items))
+        for row, item in zip(rows, items, strict=True):
+            self._link(item, row)
+            self._bytes += _ROW_BYTES + item.text.__sizeof__()
+        if embedded := [one for one in vectors if one is not None]:
+            self._add_vectors(embedded)
+            self._add_features([i for i, v in zip(items, vectors, strict=True) if v is not None])
+        return rows
 
     def replace(self, row: int, item: Item) -> None:
         """Swap in an item that differs in nothing that ranking reads."""
@@ -157,42 +158,33 @@ class Corpus:
         if zone != self._zone:
             self._zone = zone
             for row, (item, day) in enumerate(zip(self._items, self.day.values, strict=False)):
-                if item and local_day(item.said_at, zone).toordinal() != day:
-                    self._set_dates(item, row)
+                if item and (local := local_day(item.said_at, zone).toordinal()) != day:
+                    self.day.values[row] = local
+                    self._dates.invalidate(row)
 
-    def _set_dates(self, item: Item, row: int) -> None:
-        said_on = local_day(item.said_at, self._zone)
-        began = item.happened_at
-        known = (began, item.happened_until or began) if began else None
-        first, latest, self.is_anniversary.values[row] = item_dates(item.text, said_on, known)
-        self.day.values[row] = said_on.toordinal()
-        for column, period in ((self.mentioned, first), (self.latest, latest)):
-            column.values[row] = [day.toordinal() for day in period] if period else 0
+    def _add_vectors(self, vectors: list[Scores]) -> None:
+        self.vectors = self.vectors or Column("f", vectors[0].shape[1])
+        windows = np.array([len(one) for one in vectors])
+        self.first_vector.extend(len(self.vectors.values) + windows.cumsum() - windows)
+        self.windows.extend(windows)
+        self.vectors.extend(np.concatenate(vectors))
 
-    def _add_features(self, item: Item, row: int, vectors: Scores) -> None:
-        self.vectors = self.vectors or Column("f", vectors.shape[1])
-        self.first_vector.append(len(self.vectors.values))
-        self.windows.append(len(vectors))
-        for vector in vectors:
-            self.vectors.append(vector)
-        key = (item.resource_id, item.said_at.toordinal())
-        self.conversation_day.append(
-            self._conversation_days.setdefault(key, len(self._conversation_days))
+    def _add_features(self, items: list[Item]) -> None:
+        days = self._conversation_days
+        self.conversation_day.extend(
+            [days.setdefault((i.resource_id, i.said_at.toordinal()), len(days)) for i in items]
         )
-        self.position.append(item.position)
-        self.speaker.append(self._speaker_number(item))
-
-        stated, asked = split_questions(item.text)
-        self._index_terms(row, terms(stated), terms(asked))
-        own = traits(stated, asked, by_assistant=item.role == "assistant")
-        if not item.is_verbatim:
-            # A fact repeats its source's words in the third person, and must not lose by that.
-            own = own._replace(about_self=1)
-            self.novelty.values[row] = 1
-        self.traits.append(own)
-        for column in (self.day, self.mentioned, self.latest, self.is_anniversary):
-            column.append(0)
-        self._set_dates(item, len(self.day.values) - 1)
+        self.day.extend([local_day(item.said_at, self._zone).toordinal() for item in items])
+        self.position.extend([item.position for item in items])
+        self.speaker.extend([self._speaker_number(item) for item in items])
+        for column in (self._dates, *self.details.values()):
+            column.add_rows(len(items))
+        read = (
+            self._index_text(item, row) for row, item in enumerate(items, len(self.length.values))
+        )
+        columns = (self.traits, self.wording, self.novelty, self.length)
+        for filled, values in zip(columns, zip(*read, strict=True), strict=True):
+            filled.extend(values)
 
     def _speaker_number(self, item: Item) -> int:
         if item.name:
@@ -200,24 +192,29 @@ class Corpus:
         name = item.name or (label(item.text) if item.memory_type == "message" else None)
         return self.speakers.setdefault(name, len(self.speakers)) if name else -1
 
-    def _index_terms(self, row: int, stated: list[str], asked: list[str]) -> None:
-        counts, only_asked = Counter(stated + asked), set(asked).difference(stated)
-        days, repeated = self.conversation_day.values.data, 0
+    def _index_text(self, item: Item, row: int) -> tuple[Traits, int, float, int]:
+        """Add an item to the postings, and return its traits, wording, novelty and length."""
+        stated, asked = split_questions(item.text)
+        counts = _term_counts(stated, asked)
+        postings, days, repeated = self._postings, self.conversation_day.values.data, 0
+        day = days[row]
         for term, count in counts.items():
-            if (posting := self._postings.get(term)) is None:
-                posting = self._postings[term] = array("i")
-            else:
-                repeated += days[posting[-2]] == days[row]
-            posting.extend((row, -count if term in only_asked else count))
-        self.wording.append(hash(frozenset(counts)))
-        self.novelty.append((len(counts) - repeated) / max(len(counts), 1))
-        self.length.append(counts.total())
+            if (posting := postings.get(term)) is None:
+                posting = postings[term] = array("i")
+            elif days[posting[-2]] == day:
+                repeated += 1
+            posting.append(row)
+            posting.append(count)
         self._bytes += _POSTING_BYTES * len(counts)
+        own = traits(stated, asked, by_assistant=item.role == "assistant")
+        novelty = (len(counts) - repeated) / max(len(counts), 1)
+        if not item.is_verbatim:
+            # A fact repeats its source's words in the third person, and must not lose by that.
+            own, novelty = own._replace(about_self=1), 1
+        return own, hash(frozenset(counts)), novelty, sum(map(abs, counts.values()))
 
     def _link(self, item: Item, row: int) -> None:
         thread = self._threads.setdefault(item.resource_id, [])
-        self.before.append(-1)
-        self.after.append(-1)
         if item.is_verbatim:
             place = bisect_left(thread, entry := (item.position, item.id, row))
             self._join(thread[place - 1][2] if place else -1, row)
@@ -229,3 +226,29 @@ class Corpus:
             self.after.values[first] = second
         if second >= 0:
             self.before.values[second] = first
+
+
+def _term_counts(stated: str, asked: str) -> Counter[str]:
+    """Count each term, negatively if it is only in questions."""
+    counts = Counter(terms(stated))
+    for term in terms(asked) if asked else ():
+        count = counts.get(term, 0)
+        counts[term] = count + 1 if count > 0 else count - 1
+    return counts
+
+
+def _has_detail(items: list[Item | None], test: Callable[[str], bool], row: int) -> bool:
+    return (item := items[row]) is not None and test(item.text)
+
+
+def _read_dates(items: list[Item | None], day: Column, row: int) -> tuple[object, object, bool]:
+    if (item := items[row]) is None:
+        return 0, 0, False
+    began = item.happened_at
+    known = (began, item.happened_until or began) if began else None
+    first, latest, is_anniversary = item_dates(item.text, date.fromordinal(day.values[row]), known)
+    return _ordinals(first), _ordinals(latest), is_anniversary
+
+
+def _ordinals(period: Period | None) -> tuple[int, int]:
+    return (period[0].toordinal(), period[1].toordinal()) if period else (0, 0)

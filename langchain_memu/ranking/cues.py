@@ -92,9 +92,6 @@ class Traits(NamedTuple):
 
     asks: float
     about_self: float
-    has_time: float
-    has_name: float
-    has_number: float
     by_assistant: float
 
 
@@ -110,16 +107,29 @@ def split_questions(text: str) -> tuple[str, str]:
 
 def traits(stated: str, asked: str, *, by_assistant: bool) -> Traits:
     """Describe an item from its statements and its questions."""
-    text = f"{stated} {asked}"[:_SCANNED_CHARS]
-    plain = normalise(text)
-    return Traits(
-        asks=len(asked) / max(len(stated) + len(asked), 1),
-        about_self=min(len(_SELF.findall(plain)), 2) / 2,
-        has_time=bool(_TIME.search(plain if plain.isascii() else date_text(text))),
-        has_name=bool(_NAME.search(text)),
-        has_number=bool(_NUMBER.search(plain)),
-        by_assistant=by_assistant,
-    )
+    asks = len(asked) / max(len(stated) + len(asked), 1)
+    return Traits(asks, bool(_SELF.search(normalise(_scanned(stated, asked)))), by_assistant)
+
+
+def _scanned(stated: str, asked: str) -> str:
+    return f"{stated} {asked}"[:_SCANNED_CHARS]
+
+
+def _has_time(text: str) -> bool:
+    plain = normalise(scanned := _scanned(*split_questions(text)))
+    return bool(_TIME.search(plain if plain.isascii() else date_text(scanned)))
+
+
+def _has_name(text: str) -> bool:
+    return bool(_NAME.search(_scanned(*split_questions(text))))
+
+
+def _has_number(text: str) -> bool:
+    return bool(_NUMBER.search(normalise(_scanned(*split_questions(text)))))
+
+
+DETAILS = {"time": _has_time, "name": _has_name, "number": _has_number}
+"""What a question may ask for, each with a test of whether a text gives one."""
 
 
 class ItemDates(NamedTuple):

@@ -81,7 +81,7 @@ def gather(
             keywords.bm25_of_groups(present, group, visible), visible
         ),
         "only_asks": trait["asks"],
-        "about_self": tells * (trait["about_self"] > 0),
+        "about_self": tells * trait["about_self"],
         "substance": tells * length / np.log1p(np.float32(_FULL_LENGTH_TERMS)),
         "new_in_sitting": corpus.novelty.values,
         # The best of many windows is often close to a query by chance.
@@ -94,14 +94,11 @@ def gather(
     if query.about or query.asks_ahead:
         values["speaks_of_date"], share = _by_date(corpus, visible, query)
         values |= {name: np.minimum(values[name], share * values[name]) for name in _MATCH_SIGNALS}
-    for name, is_wanted, has in (
-        ("gives_time", query.asks_when, "has_time"),
-        ("gives_name", query.asks_name, "has_name"),
-        ("gives_number", query.asks_number, "has_number"),
-    ):
+    wanted = {"time": query.asks_when, "name": query.asks_name, "number": query.asks_number}
+    for detail, is_wanted in wanted.items():
         # "Where should I eat?" does not ask for a name that was said.
         if is_wanted and not kinds.is_own_task(query):
-            values[name] = trait[has]
+            values[f"gives_{detail}"] = corpus.details[detail].values
     has_all_terms = visible & ~is_echo & ((coverage > 0.999) | (not query.terms))
     closeness = trust * similarity + (1 - trust) * coverage
     people = kinds.share_between_people(

@@ -54,7 +54,9 @@ def terms(text: str) -> list[str]:
     plain = normalise(text)
     if plain.isascii():
         # The same terms as below, in half the time. Loading an index is mostly this.
-        return [term for w in _ASCII_WORD.findall(plain) if (term := _term(w[:_LONGEST_WORD]))]
+        words = _ASCII_WORD.findall(plain)
+        if max(map(len, words), default=0) <= _LONGEST_WORD:
+            return list(filter(None, map(_term, words)))
     found: list[str] = []
     for run, unspaced, symbol, word in _TOKEN.findall(plain):
         if run:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 
-from langchain_memu.graphs import Graph, compile_embeddable, run_of
+from langchain_memu.graphs import Edge, Graph, compile_embeddable, run_of
 from langchain_memu.retrieve import recall, rounds, route, sufficiency
 from langchain_memu.retrieve.nodes import Context, Input, NodeFactory, State
 from langchain_memu.retrieve.state import Retrieval
@@ -21,7 +21,7 @@ def build_retrieve_graph(node: NodeFactory) -> Graph:
         def choose(_: State, config: RunnableConfig) -> str:
             return yes if test(run_of(config).state) else no
 
-        graph.add_conditional_edges(source, choose, [yes, no])
+        graph.add_conditional_edges(source, Edge(choose), [yes, no])
 
     def first(given: Input, config: RunnableConfig) -> str:
         wanted = node.start(given, config).config
@@ -39,7 +39,7 @@ def build_retrieve_graph(node: NodeFactory) -> Graph:
     graph.add_node(*node(rounds.build_response, "profile", "categories", "items", "resources"))
 
     end = "build_response"
-    graph.add_conditional_edges(START, first, ["profile_recall", "route_intention"])
+    graph.add_conditional_edges(START, Edge(first), ["profile_recall", "route_intention"])
     graph.add_edge("profile_recall", "route_intention")
     branch("route_intention", lambda run: run.needs_retrieval, yes="category_recall", no=end)
     graph.add_edge("category_recall", "category_sufficiency")

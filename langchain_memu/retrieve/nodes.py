@@ -78,7 +78,9 @@ class NodeFactory:
                 tokens=usage.tokens,
                 decision=decision,
             )
-            run.state = replace(after, warnings=(*after.warnings, *usage.warnings))
+            if usage.warnings:
+                after = replace(after, warnings=(*after.warnings, *usage.warnings))
+            run.state = after
             update = self.publish(after.result, writes)
             return update | {"trace": [vars(step)], "warnings": usage.warnings}
 

@@ -1,5 +1,6 @@
 """The profile: the standing instructions, constraints, identity and preferences of one user."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,17 +24,14 @@ class Profile:
     """Which rows of a view are in the profile. Use it while the view's index is locked."""
 
     def __init__(self, view: View) -> None:
-        self._view, statements = view, view.statements
-        self._pinned = view.pinned
-        own = statements.parts.probabilities.values[statements.main_part.values, : len(_KINDS)]
-        self._kinds = np.where(self._pinned[:, None], own, view.kinds[:, : len(_KINDS)])
-        # Once a model has read a message, its facts are in the profile and the message is not.
-        is_lasting = np.maximum(self._kinds[:, 0], self._kinds[:, 1:].sum(axis=1)) >= LASTING
-        is_lasting &= ~view.index.was_read.values
-        self.is_entry: Mask = view.visible & view.is_users_own & (is_lasting | self._pinned)
+        self._view, self._pinned = view, view.pinned
+        self._kinds, self.is_entry = view.cached("profile", partial(_kinds_and_entries, view))
 
     def ranked(self) -> list[tuple[int, float]]:
         """Return each row that is pinned or an entry, with its worth, most valuable first."""
+        return self._view.cached("ranked profile", self._rank)
+
+    def _rank(self) -> list[tuple[int, float]]:
         rows = np.flatnonzero(self.is_entry | self._pinned)
         worth: Scores = np.where(self._pinned[rows], np.float32(1), self._kinds[rows] @ _WORTH)
         order = np.lexsort((-self._view.corpus.said_at.values[rows], -worth.round(3)))
@@ -77,6 +75,17 @@ class Profile:
         if instruction >= LASTING:
             return "instruction"
         return _KINDS[1 + others.index(max(others))] if any(others) else "identity"
+
+
+def _kinds_and_entries(view: View) -> tuple[Scores, Mask]:
+    """Return each row's probability of each kind, and whether it is an entry of the profile."""
+    statements = view.statements
+    own = statements.parts.probabilities.values[statements.main_part.values, : len(_KINDS)]
+    kinds = np.where(view.pinned[:, None], own, view.kinds[:, : len(_KINDS)])
+    # Once a model has read a message, its facts are in the profile and the message is not.
+    is_lasting = np.maximum(kinds[:, 0], kinds[:, 1:].sum(axis=1)) >= LASTING
+    is_lasting &= ~view.index.was_read.values
+    return kinds, view.visible & view.is_users_own & (is_lasting | view.pinned)
 
 
 def list_profile(store: Store, scope: Filter) -> list[ItemResult]:

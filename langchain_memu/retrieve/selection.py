@@ -184,7 +184,7 @@ def find_candidates(view: View, scored: Scored, eligible: Mask) -> tuple[Rows, C
         meaning=signals["meaning"][rows],
         keywords=signals["keywords"][rows],
         day=corpus.day.values[rows],
-        mentioned=corpus.mentioned.values[rows],
+        mentioned=corpus.mentioned.at(rows),
         nearness_to_end=latest[rows],
     )
 

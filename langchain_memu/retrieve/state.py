@@ -1,7 +1,8 @@
 """The typed state of a retrieval, which each node takes and returns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, TypeVar
 
 from langchain_memu.domain.config import Method, RetrieveConfig
@@ -68,17 +69,19 @@ class Retrieval:
             rewritten_query=self.rounds[0].search.query if self.rounds else self.request.query,
             next_step_query=self.next_step_query,
             profile=self.profile,
-            categories=_best_first(c for one in self.rounds for c in one.categories),
-            items=_best_first(item for one in self.rounds for item in one.items),
-            resources=_best_first(r for one in self.rounds for r in one.resources),
+            categories=_best_first([one.categories for one in self.rounds]),
+            items=_best_first([one.items for one in self.rounds]),
+            resources=_best_first([one.resources for one in self.rounds]),
             searched_items=self.searched_items,
             warnings=self.warnings,
         )
 
 
-def _best_first(results: Iterable[R]) -> list[R]:
+def _best_first(rounds: list[Sequence[R]]) -> list[R]:
+    if not any(rounds):
+        return []
     unique: dict[str, R] = {}
-    for result in sorted(results, key=lambda result: -(result.score or 0)):
+    for result in sorted(chain(*rounds), key=lambda result: -(result.score or 0)):
         unique.setdefault(result.id, result)
     return list(unique.values())
 

@@ -50,6 +50,12 @@ class Version:
         """How many times it was said."""
         return len({mention.sources or mention.id for mention in self.mentions})
 
+    @property
+    def outdated_sources(self) -> list[str]:
+        """The sources of the mentions that were superseded or corrected."""
+        stale = (fact for fact in self.mentions if self.successor or fact.corrected)
+        return [source for fact in stale for source in fact.sources]
+
 
 @dataclass
 class Timeline:
@@ -59,10 +65,23 @@ class Timeline:
     """By the id of their first mention."""
     hidden: set[str] = field(default_factory=set)
     """The mentions that reads leave out: superseded ones, and repeats."""
-    outdated: set[str] = field(default_factory=set)
-    """The verbatim items that superseded or corrected facts were taken from."""
+    outdated: dict[str, int] = field(default_factory=dict)
+    """The verbatim items that superseded or corrected facts were taken from, and how many were."""
     stands_for: dict[str, str] = field(default_factory=dict)
     """For each mention, the id of the first mention of its version."""
+    by_claim: dict[str, list[Version]] = field(default_factory=dict)
+
+    def with_versions(self, changed: dict[str, list[Version]]) -> "Timeline":
+        """Return a copy in which some claims have other versions. Earlier views keep this one."""
+        copy = Timeline(**{name: value.copy() for name, value in vars(self).items()})
+        for claim in changed:
+            for version in copy.by_claim.pop(claim, ()):
+                _remove_version(copy, version)
+        for claim, versions in changed.items():
+            copy.by_claim[claim] = versions
+            for version in versions:
+                _add_version(copy, version)
+        return copy
 
     def current(self, fact_id: str) -> str:
         """Return the id of the fact that now stands in the place of one. It may be out of scope."""
@@ -71,6 +90,25 @@ class Timeline:
         ) and version.successor:
             fact_id = version.successor.id
         return self.stands_for.get(fact_id, fact_id)
+
+
+def _add_version(timeline: Timeline, version: Version) -> None:
+    ids = [mention.id for mention in version.mentions]
+    timeline.versions[ids[0]] = version
+    timeline.hidden.update(ids if version.successor else ids[1:])
+    timeline.stands_for |= dict.fromkeys(ids, ids[0])
+    for source in version.outdated_sources:
+        timeline.outdated[source] = timeline.outdated.get(source, 0) + 1
+
+
+def _remove_version(timeline: Timeline, version: Version) -> None:
+    del timeline.versions[version.mentions[0].id]
+    for mention in version.mentions:
+        timeline.hidden.discard(mention.id)
+        del timeline.stands_for[mention.id]
+    for source in version.outdated_sources:
+        if left := timeline.outdated.pop(source) - 1:
+            timeline.outdated[source] = left
 
 
 class Facts:
@@ -82,7 +120,8 @@ class Facts:
         self._by_key: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
         self._rivals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._linked: set[str] = set()
-        self._timelines: dict[tuple[Filter, datetime | None], Timeline] = {}
+        self._timelines: dict[tuple[Filter, datetime | None], tuple[Timeline, set[str]]] = {}
+        """Each with the claims that have changed since it was worked out."""
 
     def __iter__(self) -> Iterator[Item]:
         return iter(self._by_id.values())
@@ -135,14 +174,14 @@ class Facts:
         if (scope, as_of) not in self._timelines:
             if len(self._timelines) >= _CACHED_TIMELINES:
                 self._timelines.clear()
-            timeline = self._timelines[scope, as_of] = Timeline()
-            for claim in self._linked:
-                self._add_versions(claim, scope, as_of, timeline)
-        return self._timelines[scope, as_of]
+            self._timelines[scope, as_of] = Timeline(), set(self._linked)
+        timeline, changed = self._timelines[scope, as_of]
+        if changed:
+            timeline = timeline.with_versions({c: self._versions(c, scope, as_of) for c in changed})
+            self._timelines[scope, as_of] = timeline, set()
+        return timeline
 
-    def _add_versions(
-        self, claim: str, scope: Filter, as_of: datetime | None, timeline: Timeline
-    ) -> None:
+    def _versions(self, claim: str, scope: Filter, as_of: datetime | None) -> list[Version]:
         def mentions_of(claims: list[str]) -> list[Item]:
             facts = (fact for name in claims for fact in self.find("claim", name).values())
             known = (fact for fact in facts if as_of is None or fact.said_at <= as_of)
@@ -154,13 +193,10 @@ class Facts:
             if scope.admits(fact.scope):
                 place = bisect_right(conflicting, chronological_key(fact), key=chronological_key)
                 runs[place].append(fact)
-        for place, mentions in runs.items():
-            successor = conflicting[place] if place < len(conflicting) else None
-            timeline.versions[mentions[0].id] = Version(mentions, successor)
-            timeline.hidden.update(fact.id for fact in mentions[0 if successor else 1 :])
-            timeline.stands_for |= {fact.id: mentions[0].id for fact in mentions}
-            stale = (fact for fact in mentions if successor or fact.corrected)
-            timeline.outdated.update(source for fact in stale for source in fact.sources)
+        return [
+            Version(mentions, conflicting[place] if place < len(conflicting) else None)
+            for place, mentions in runs.items()
+        ]
 
     def _link(self, fact: Item, step: int) -> None:
         for rival in fact.conflicts:
@@ -169,7 +205,8 @@ class Facts:
         if fact.is_linked:
             self._linked.update((fact.claim, *fact.conflicts))
         if fact.claim in self._linked:
-            self._timelines.clear()
+            for _, changed in self._timelines.values():
+                changed.update((fact.claim, *fact.conflicts, *self.rivals(fact.claim)))
 
 
 def _wording_key(fact: Item) -> str:

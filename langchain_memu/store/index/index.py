@@ -4,12 +4,14 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from datetime import datetime
 from typing import Any, Protocol
 
 from langchain_memu.domain.records import Forgotten, Item, Mark, Record, Summary
-from langchain_memu.domain.scope import Scope
+from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.models.embedder import Vectors
-from langchain_memu.ranking.corpus import Column, Corpus
+from langchain_memu.ranking.columns import Column
+from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.store.chroma.rows import Stored
 from langchain_memu.store.index.facts import Facts
 from langchain_memu.store.index.pairs import Pairs
@@ -17,6 +19,7 @@ from langchain_memu.store.index.statements import Statements
 
 _EMPTY_BYTES = 8_000
 _RECORD_BYTES = 1_100
+_CACHED_VIEWS = 2
 
 
 class Lookup(Protocol):
@@ -75,6 +78,9 @@ class Index:
             "forgotten": self._forgotten,
         }
         self._scope_numbers: dict[tuple[tuple[str, str], ...], int] = {}
+        self._view_caches: dict[tuple[Filter, datetime | None], dict[object, Any]] = {}
+        self.version = 0
+        """Goes up whenever an item is added, changed or removed."""
 
     @property
     def nbytes(self) -> int:
@@ -109,31 +115,54 @@ class Index:
         """Return the records that name a resource's forgotten messages."""
         return list(self._forgotten.get(resource_id, {}).values())
 
+    def view_cache(self, scope: Filter, as_of: datetime | None) -> dict[object, Any]:
+        """Return where views of a scope and time keep what they work out, until an item changes."""
+        if (scope, as_of) not in self._view_caches and len(self._view_caches) >= _CACHED_VIEWS:
+            del self._view_caches[next(iter(self._view_caches))]
+        return self._view_caches.setdefault((scope, as_of), {})
+
     def apply(self, put: Iterable[Stored], delete: Iterable[str] = ()) -> None:
         """Remove, add and replace records in place."""
+        latest = {stored.record.id: stored for stored in put}
         with self.lock:
             for record_id in delete:
                 self._remove(record_id)
-            for record, vectors in put:
-                if (old := self.records.get(record.id)) != record:
-                    self._put(record, vectors, old)
+            new_items: list[Item] = []
+            for record, vectors in latest.values():
+                if (old := self.records.get(record.id)) == record:
+                    continue
+                if isinstance(record, Item) and _differs_only_in_extracted(old, record):
+                    self._mark_extracted(record)
+                else:
+                    self._remove(record.id)
+                    if isinstance(record, Item):
+                        new_items.append(record)
+                    elif record.kind in self._lookups:
+                        self._lookups[record.kind].add(record, vectors)
+                self._register(record)
+            if new_items:
+                self._add_items(new_items, [latest[item.id].vectors for item in new_items])
 
-    def _put(self, record: Record, vectors: Vectors | None, old: Record | None) -> None:
-        if (
-            isinstance(old, Item)
-            and isinstance(record, Item)
-            and replace(old, extracted=record.extracted) == record
-        ):
-            self.corpus.replace(self.rows[record.id], record)
-            self.was_read.values[self.rows[record.id]] = record.is_verbatim and record.extracted
-        else:
-            self._remove(record.id)
-            if isinstance(record, Item):
-                self._add_item(record, vectors)
-            elif record.kind in self._lookups:
-                self._lookups[record.kind].add(record, vectors)
+    def spill_vectors(self) -> bool:
+        """Move the items' vectors out of memory, to a memory-mapped file that has no name.
+
+        Returns `False` if there were none left to move, or the file could not be written.
+        """
+        with self.lock:
+            return self.corpus.vectors is not None and self.corpus.vectors.spill()
+
+    def _items_changed(self) -> None:
+        self.version += 1
+        self._view_caches.clear()
+
+    def _mark_extracted(self, item: Item) -> None:
+        self.corpus.replace(self.rows[item.id], item)
+        self.was_read.values[self.rows[item.id]] = item.is_verbatim and item.extracted
+
+    def _register(self, record: Record) -> None:
         self.records[record.id] = record
         if isinstance(record, Item):
+            self._items_changed()
             self.unread.pop(record.id, None)
             if record.is_verbatim and not record.extracted and record.role != "assistant":
                 self.unread[record.id] = record
@@ -143,6 +172,7 @@ class Index:
     def _remove(self, record_id: str) -> None:
         record = self.records.pop(record_id, None)
         if isinstance(record, Item):
+            self._items_changed()
             self.corpus.remove(self.rows.pop(record_id))
             self.unread.pop(record_id, None)
             self.edited.pop(record_id, None)
@@ -151,17 +181,28 @@ class Index:
         elif record and record.kind in self._lookups:
             self._lookups[record.kind].remove(record)
 
-    def _add_item(self, item: Item, vectors: Vectors | None) -> None:
-        row = self.rows[item.id] = self.corpus.add(item, vectors)
-        self.is_fact.append(not item.is_verbatim)
-        self.was_read.append(item.is_verbatim and item.extracted)
-        if not item.is_verbatim:
-            self.facts.add(item)
-        number = self._scope_numbers.setdefault(tuple(item.scope.items()), len(self.scopes))
-        if number == len(self.scopes):
-            self.scopes.append(item.scope)
-        self.scope_of.append(number)
-        for name, fit in item.categories.items():
+    def _add_items(self, items: list[Item], vectors: list[Vectors | None]) -> None:
+        members: defaultdict[str, dict[int, float]] = defaultdict(dict)
+        for row, item in zip(self.corpus.extend(items, vectors), items, strict=True):
+            self.rows[item.id] = row
+            if not item.is_verbatim:
+                self.facts.add(item)
+            for name, fit in item.categories.items():
+                members[name][row] = fit
+        self.is_fact.extend([not item.is_verbatim for item in items])
+        self.was_read.extend([item.extracted and item.is_verbatim for item in items])
+        self.scope_of.extend([self._scope_number(item.scope) for item in items])
+        for name, fit_by_row in members.items():
             rows, fits = self.members[name]
-            rows.append(row)
-            fits.append(fit)
+            rows.extend(list(fit_by_row))
+            fits.extend(list(fit_by_row.values()))
+
+    def _scope_number(self, scope: Scope) -> int:
+        number = self._scope_numbers.setdefault(tuple(scope.items()), len(self.scopes))
+        if number == len(self.scopes):
+            self.scopes.append(scope)
+        return number
+
+
+def _differs_only_in_extracted(old: Record | None, item: Item) -> bool:
+    return isinstance(old, Item) and replace(old, extracted=item.extracted) == item

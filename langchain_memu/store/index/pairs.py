@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from langchain_memu.domain.records import Pair
 from langchain_memu.domain.scope import Scope
 from langchain_memu.models.embedder import Vectors
-from langchain_memu.ranking.corpus import Column
+from langchain_memu.ranking.columns import Column
 
 Numbers = NDArray[np.float64]
 
@@ -63,8 +63,7 @@ class Pairs:
         self._scope_of.append(self._scopes.setdefault(tuple(pair.scope.items()), len(self._scopes)))
         self._vectors = self._vectors or Column("f", vectors.shape[1])
         self._first_vector.append(len(self._vectors.values))
-        for vector in vectors:
-            self._vectors.append(vector)
+        self._vectors.extend(vectors)
         self._bytes += _size(pair)
 
     def remove(self, pair: Pair) -> None:

@@ -1,10 +1,12 @@
 """What each item of an index states about its user. An item is read when it is first asked for."""
 
 from collections.abc import Callable
+from itertools import accumulate
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.text import count_tokens
-from langchain_memu.ranking.corpus import Column, Corpus
+from langchain_memu.ranking.columns import Column
+from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.ranking.own_words import split_sentences
 from langchain_memu.ranking.statements import (
     LABELS,
@@ -19,6 +21,7 @@ from langchain_memu.ranking.terms import normalise, terms
 
 _ABOUT_THE_USER = ("profile", "behavior", "skill")
 _PART_BYTES = 700
+_REMOVED = Statement.whole("", certainly("other"), has_subjects=False)
 
 
 class Parts:
@@ -34,18 +37,26 @@ class Parts:
         """A bit for each subject, in the order of `subject_names`."""
         self.main_subject = Column("p")
 
-    def add(self, row: int, part: Part, statement: Statement) -> None:
-        """Append a part of the item in `row`."""
-        names = subject_names()
-        about = part.subjects or sum((other.subjects for other in statement.parts), part.subjects)
-        subjects = sorted((-count, names.index(name)) for name, count in about.items())
-        self.all.append(part)
-        self.row.append(row)
-        self.probabilities.append(part.probabilities)
-        self.tokens.append(count_tokens(statement.text[part.start : part.end]))
-        self.tells_of_change.append(part.tells_of_change)
-        self.subjects.append(sum(1 << number for _, number in subjects))
-        self.main_subject.append(subjects[0][1] if subjects else len(names))
+    def extend(self, statements: dict[int, Statement]) -> None:
+        """Append the parts of the statements of some rows."""
+        found = [(row, one, part) for row, one in statements.items() for part in one.parts]
+        subjects = [_subject_numbers(part, one) for _, one, part in found]
+        self.all += [part for _, _, part in found]
+        self.row.extend([row for row, _, _ in found])
+        self.probabilities.extend([part.probabilities for _, _, part in found])
+        self.tokens.extend([count_tokens(one.text[p.start : p.end]) for _, one, p in found])
+        self.tells_of_change.extend([part.tells_of_change for _, _, part in found])
+        self.subjects.extend([sum(1 << number for number in numbers) for numbers in subjects])
+        self.main_subject.extend([next(iter(s), len(subject_names())) for s in subjects])
+
+
+def _subject_numbers(part: Part, statement: Statement) -> list[int]:
+    """Return the subjects of a part, or else of its statement, the most mentioned first."""
+    about = part.subjects
+    if not about and len(statement.parts) > 1:
+        about = sum((other.subjects for other in statement.parts), about)
+    names = subject_names()
+    return [n for _, n in sorted((-count, names.index(name)) for name, count in about.items())]
 
 
 class Statements:
@@ -83,20 +94,32 @@ class Statements:
 
     def update(self) -> None:
         """Extend the columns over the rows that were added since the last call."""
-        for row in range(len(self.source.values), len(self._corpus)):
-            item = self._corpus.item(row) if self._corpus.alive.values[row] else None
-            statement = self.of(row) if item else Statement.whole("", certainly("other"))
-            sources = [r for r in map(self._row_of, item.sources if item else ()) if r is not None]
+        corpus = self._corpus
+        if not (rows := range(len(self.source.values), len(corpus))):
+            return
+        items = [corpus.item(row) if corpus.alive.values[row] else None for row in rows]
+        statements = {
+            row: self.of(row) if item else _REMOVED for row, item in zip(rows, items, strict=True)
+        }
+        sources = [self._source_rows(item) if item else [] for item in items]
+        is_users_own = [
+            bool(item and self._is_users_own(item, its_sources))
+            for item, its_sources in zip(items, sources, strict=True)
+        ]
+        for row, item in zip(rows, items, strict=True):
             if item and item.memory_type == "message":
                 self._messages.setdefault(item.text, []).append(row)
-            self.main_part.append(len(self.parts.all))
-            for part in statement.parts:
-                self.parts.add(row, part, statement)
-            self.is_users_own.append(bool(item and self._is_users_own(item, sources)))
-            self.by_assistant.append(bool(item and item.role == "assistant"))
-            self.pinned.append(bool(item and item.pinned))
-            self.tokens.append(count_tokens(statement.text))
-            self.source.append(sources[-1] if sources else -1)
+        sizes = [len(statement.parts) for statement in statements.values()]
+        self.main_part.extend(list(accumulate(sizes[:-1], initial=len(self.parts.all))))
+        self.parts.extend(statements)
+        self.is_users_own.extend(is_users_own)
+        self.by_assistant.extend([bool(item and item.role == "assistant") for item in items])
+        self.pinned.extend([bool(item and item.pinned) for item in items])
+        self.tokens.extend([count_tokens(statement.text) for statement in statements.values()])
+        self.source.extend([its_sources[-1] if its_sources else -1 for its_sources in sources])
+
+    def _source_rows(self, item: Item) -> list[int]:
+        return [row for row in map(self._row_of, item.sources) if row is not None]
 
     def _is_users_own(self, item: Item, source_rows: list[int]) -> bool:
         if item.is_verbatim or item.remembered:
@@ -120,7 +143,7 @@ class Statements:
 
 def _is_said_by_user(item: Item) -> bool:
     """A named speaker counts as the user only if the scope has that name."""
-    names = {normalise(value) for value in item.scope.values()}
+    names = map(normalise, item.scope.values())
     return item.role == "user" and (item.name is None or normalise(item.name) in names)
 
 

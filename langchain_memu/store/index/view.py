@@ -1,11 +1,11 @@
 """What one scope sees of an index. Everything that callers receive is read through here."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ from langchain_memu.ranking.signals import best
 from langchain_memu.ranking.statements import KINDS, LASTING
 from langchain_memu.store.index.index import Index
 from langchain_memu.store.index.statements import Statements
+
+T = TypeVar("T")
 
 SUMMARY_TOKENS = 200
 CAPTION_TOKENS = 50
@@ -35,6 +37,18 @@ def viewing(index: Index, scope: Filter, as_of: datetime | None = None) -> Itera
         yield View(index, scope, as_of)
 
 
+class _SharedProperty(Generic[T]):
+    """A `cached_property` whose value later views of the same scope and time reuse."""
+
+    def __init__(self, compute: Callable[["View"], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, view: "View", owner: type) -> T:
+        name = self._compute.__name__
+        value = vars(view)[name] = view.cached(name, partial(self._compute, view))
+        return value
+
+
 class View:
     """The items in a scope, and the summaries, captions and excerpts made from those alone."""
 
@@ -43,15 +57,26 @@ class View:
         self.corpus = index.corpus
         self._scope = scope
         self._as_of = as_of
-        self._size = len(index.corpus), len(index.rows)
+        self._version = index.version
+        self._cache = index.view_cache(scope, as_of)
         self.timeline = index.facts.timeline(scope, as_of)
 
     @property
     def is_current(self) -> bool:
-        """Whether no item was added, changed or removed since. An index never reuses a row."""
-        return self._size == (len(self.corpus), len(self.index.rows))
+        """Whether no item was added, changed or removed since."""
+        return self._version == self.index.version
 
-    @cached_property
+    def cached(self, key: object, compute: Callable[[], T]) -> T:
+        """Compute a value once for this scope and time, until an item changes. Do not modify it.
+
+        It must not refer to the view or the index: that cycle would keep an evicted one in memory.
+        """
+        if key not in self._cache:
+            self._cache[key] = compute()
+        value: T = self._cache[key]
+        return value
+
+    @_SharedProperty
     def visible(self) -> Mask:
         """Which rows may be returned."""
         index = self.index
@@ -64,7 +89,7 @@ class View:
         visible[self.rows_of(self.timeline.hidden)] = False
         return visible
 
-    @cached_property
+    @_SharedProperty
     def outdated(self) -> Mask:
         """Which rows are messages that a superseded fact was taken from."""
         outdated = np.zeros(len(self.corpus), bool)
@@ -77,7 +102,7 @@ class View:
         self.index.statements.update()
         return self.index.statements
 
-    @cached_property
+    @_SharedProperty
     def kinds(self) -> Scores:
         """Each row's probability of each of `KINDS`. A message yields to its own facts."""
         statements = self.statements
@@ -88,12 +113,12 @@ class View:
         kinds[self.outdated] = 0
         return kinds
 
-    @cached_property
+    @_SharedProperty
     def pinned(self) -> Mask:
         """Which visible rows are pinned."""
         return self._by_any_mention(self.statements.pinned.values) & self.visible
 
-    @cached_property
+    @_SharedProperty
     def is_users_own(self) -> Mask:
         """Which rows the user said in their own words, or were given to `remember`."""
         return self._by_any_mention(self.statements.is_users_own.values)
@@ -135,7 +160,7 @@ class View:
             **more,
         )
 
-    @cached_property
+    @_SharedProperty
     def category_rows(self) -> dict[str, Rows]:
         """The visible rows of each category that has any."""
         found = {name: rows.values for name, (rows, _) in sorted(self.index.members.items())}
@@ -160,8 +185,9 @@ class View:
         ]
         stored.sort(key=lambda summary: summary.written.said_at)
         summary = clip("\n".join(map(self._up_to_date, reversed(stored))), 2 * SUMMARY_TOKENS)
-        summary = summary or (self._quotes(name) if quoting else "")
-        return CategoryResult(id=digest("category", name), name=name, summary=summary)
+        if quoting and not summary:
+            return self.cached(("category", name), lambda: _category(name, self._quotes(name)))
+        return _category(name, summary)
 
     def facts_since(self, written: Written | None, by: str, key: str) -> list[Item]:
         """Return the visible facts of a "summary" or "resource" that came after its text.
@@ -192,7 +218,9 @@ class View:
         among = next((mask for mask in (current & (fits > 0), current) if mask.any()), shown)
         typical = rows[best(fits, among, _SUMMARY_CANDIDATES)].tolist()
         quotes: dict[str, None] = {}
-        for row in [row for row in typical if self._is_lasting(row)] or typical:
+        # Reading a message for what lasts is slow, so no more are read than are quoted.
+        has_lasting = any(map(self._is_lasting, typical))
+        for row in filter(self._is_lasting, typical) if has_lasting else typical:
             quotes[self._quote(row, _SUMMARY_ITEM_TOKENS, lasting_part=True)] = None
             if len(quotes) == _SUMMARY_ITEMS:
                 break
@@ -221,7 +249,7 @@ class View:
         if resource.caption and self._is_known(resource.caption):
             caption = resource.caption.text
         else:
-            first = self._caption_row(resource.id)
+            first = self.cached(("caption", resource.id), partial(self._caption_row, resource.id))
             caption = self._quote(
                 row if first is None else first, CAPTION_TOKENS, lasting_part=True
             )
@@ -246,3 +274,7 @@ class View:
         text = self.index.statements.of(row).lasting_quote if is_cut else item.text
         text = " ".join(clip(text, tokens).split()) + " (outdated)" * bool(self.outdated[row])
         return f"{item.speaker}: {text}" if item.memory_type == "message" else text
+
+
+def _category(name: str, summary: str) -> CategoryResult:
+    return CategoryResult(id=digest("category", name), name=name, summary=summary)
