@@ -98,8 +98,8 @@ class Classifier:
 
     def predict(self, present: Collection[str]) -> Scores:
         """Return the probability of each label. The features are scaled to unit length."""
-        rows = sorted(self._rows[name] for name in present if name in self._rows)
-        logits = self._weights[rows].sum(axis=0) / np.float32(len(present) ** 0.5)
+        rows = sorted([row for row in map(self._rows.get, present) if row is not None])
+        logits = self._weights.take(rows, axis=0).sum(axis=0) / np.float32(len(present) ** 0.5)
         odds = np.exp(logits - logits.max())
         return np.asarray(odds / odds.sum(), np.float32)
 

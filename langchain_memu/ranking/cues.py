@@ -97,12 +97,17 @@ class Traits(NamedTuple):
 
 def split_questions(text: str) -> tuple[str, str]:
     """Return the sentences of `text` that state, and those that ask."""
-    if text.isascii() and "?" not in text and text.endswith((".", "!")):
+    if _surely_states(text):
         return text, ""
     parts: tuple[list[str], list[str]] = ([], [])
     for sentence in sentences(text):
-        parts[bool(_ASKING.search(sentence[-100:]))].append(sentence)
+        asks = not _surely_states(sentence) and bool(_ASKING.search(sentence[-100:]))
+        parts[asks].append(sentence)
     return " ".join(parts[0]), " ".join(parts[1])
+
+
+def _surely_states(text: str) -> bool:
+    return text.isascii() and "?" not in text and text.endswith((".", "!"))
 
 
 def traits(stated: str, asked: str, *, by_assistant: bool) -> Traits:

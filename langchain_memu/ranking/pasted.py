@@ -7,27 +7,27 @@ lose an allergy.
 import re
 from typing import NamedTuple
 
+from langchain_memu.ranking.caseless import CaselessPattern
 from langchain_memu.ranking.subjects import subjects_of
 
 QUOTE = "\ue000"
 """Stands for a quoted passage in a sentence's own words."""
 
-_FLAGS = re.IGNORECASE | re.MULTILINE
-_HEADER = re.compile(
+_HEADER = CaselessPattern(
     r"^[ \t]*(?:>|-{3,}|(?:from|to|cc|subject|sent|date|fwd?|re|发件人|收件人|主题|主旨)[ ]?[:：]"
     r"|on .{5,80} wrote:|dear \w|尊敬的|[亲親][爱愛]的.{1,8}[:：]|各位.{0,6}[:：]"
     r"|(?:system|assistant|user|human|ai)[ ]?[:：])|</?[a-z_|]+>",
-    _FLAGS,
+    re.MULTILINE,
 )
-_SALUTATION = re.compile(
+_SALUTATION = CaselessPattern(
     r"^[ \t]*(?:(?:hi|hello|hey|good \w+) (?!there|again|assistant|claude|chatgpt|gemini)"
     r"[\w .]{1,30}[,:!]|\w{1,5}[你您]好[，：！,:!])[ \t]*\n",
-    _FLAGS,
+    re.MULTILINE,
 )
-_SIGN_OFF = re.compile(
+_SIGN_OFF = CaselessPattern(
     r"\b(?:regards|sincerely|faithfully|best wishes)[,.]?\s+\w[\w .]{0,30}\s*\Z"
     r"|^(?:best|cheers|thanks|yours),\s*\n\w[\w .]{0,30}\s*\Z|此致|敬上",
-    _FLAGS,
+    re.MULTILINE,
 )
 _TEXT = (
     r"e-?mail|message|letter|memo|notice|article|review|document|transcript|chat|story|poem|lyrics"
@@ -35,44 +35,42 @@ _TEXT = (
 )
 _EDITS = r"translat\w+|summar\w+|proofread|rewrite|rephrase|reply to"
 _ENDS_LEAD_IN = r"[^\n:：]{0,60}?(?:(?<!\d)[:：](?!//)|(?<=：)|\n)"
-_LEAD_IN = re.compile(
+_LEAD_IN = CaselessPattern(
     r"(?:\b(?:wr[io]tes?|sa(?:id|ys)|sent|repl(?:y|ied)|texted|posted|reads|forward\w*"
     rf"|past(?:e|ed|ing)|{_TEXT}|{_EDITS}|grammar|following|below)\b"
     r"|(?<![你您])[说說写寫发發转轉回](?:的|道|来|來|了|[:：])|邮件|郵件|消息|訊息|短信|通知|文章"
     rf"|原[话話文]|如下|以下|下面|[这這][段句篇封条條]|翻[译譯]|[总總][结結]|[润潤]色){_ENDS_LEAD_IN}",
-    _FLAGS,
+    re.MULTILINE,
 )
-_MAYBE_LEAD_IN = re.compile(
+_MAYBE_LEAD_IN = CaselessPattern(
     rf"\b(?:this|these|fix)\b{_ENDS_LEAD_IN}|\b(?:{_EDITS}|read|check) this (?:{_TEXT})[.?!] ",
-    _FLAGS,
+    re.MULTILINE,
 )
-_ASKS_TO_KEEP = re.compile(
+_ASKS_TO_KEEP = CaselessPattern(
     r"\b(?:remember|keep in mind|note th\w+|from now on|going forward|about me)\b"
     r"|\b(?:rules?|always)\b|\bwhen(?:ever)? (?:i|you)\b|[记記][住一下]|以[后後]|今[后後]|往[后後]",
-    _FLAGS,
+    re.MULTILINE,
 )
-_HANDS_OVER = re.compile(
+_HANDS_OVER = CaselessPattern(
     rf"\b(?:{_EDITS}|read|check|look at) (?:this|these|the following)\b"
     rf"|\b(?:this|here(?:'s| is) (?:an?|the|his|her)) (?:\w+ )?(?:{_TEXT})\b|[这這][段篇封]",
-    _FLAGS,
+    re.MULTILINE,
 )
-_POINTS_UP = re.compile(
+_POINTS_UP = CaselessPattern(
     rf"\b(?:the|{_TEXT}) above\b|\babove (?:{_TEXT})|(?:{_EDITS}) (?:this|that|it)\W*\Z"
     r"|(?:翻[译譯]|[总總][结結]|[润潤]色|回[复覆]|把).{0,3}(?:以上|上面|上述)"
     r"|(?:以上|上面|上述)的?(?:[内內]容|[邮郵]件|文字|[这這]|是)",
-    re.IGNORECASE,
 )
 _LABEL = re.compile(
     r"^(?:\[[^\]\n]{1,30}\] ?)?(?:([^\W\d_]+(?: [^\W\d_]+)?): |([\u4e00-\u9fff]{2,3})[:：])"
     rf"(?!{QUOTE})",
     re.MULTILINE,
 )
-_NOT_A_NAME = re.compile(
+_NOT_A_NAME = CaselessPattern(
     r"\b(?:notes?|nb|ps|remember|reminder|important|rules?|also|update|correction|context|warning"
     r"|background|question|request|preferences?|instructions?|btw|fyi|news|things?|please|me|style"
     r"|format|language|tone|units)\b|[记記]|注意|提醒|要求|[规規]|[对對]了|另外|[补補]充|更正|背景"
     r"|以[后後]|我|重要|警告|格式",
-    re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"[.!?] |[。！？\n]")
 
@@ -102,7 +100,7 @@ def find_pasted(masked: str) -> Pasted:
     return Pasted(min(sure, default=len(masked)), min(sure + maybe, default=unmarked))
 
 
-def _lead_ins(pattern: re.Pattern[str], masked: str) -> list[int]:
+def _lead_ins(pattern: CaselessPattern, masked: str) -> list[int]:
     """Return where each lead-in ends, unless it leads to a quotation or to the user's own rules."""
     ends = []
     for found in pattern.finditer(masked):

@@ -36,9 +36,11 @@ _LONG_MESSAGE_TOKENS = 110
 _DOUBTFUL, _UNLIKELY = 0.7, 0.3
 _LIFE_CHANGES = {"home", "work", "transport", "pets"}
 # In "Josh said I work nights", "I" may be Josh. In "my doctor said I must rest", it is not.
+_SAYS, _SAYS_IN_CHINESE = "says|said|say(?=,)|wrote|texted|sent this", "[说說写寫]"
+_SPEECH_VERB = re.compile(f"{_SAYS}|{_SAYS_IN_CHINESE}")
 _UNQUOTED_SPEECH = re.compile(
-    r"((?:\w+ ){1,3})(?:says|said|say(?=,)|wrote|texted|sent this)[,:]? (?:hi,? )?(?:i|im|my)\b"
-    r"|(\w{2,5})(?<![再就话話直来來])[说說写寫][,: ] ?我"
+    rf"((?:\w+ ){{1,3}})(?:{_SAYS})[,:]? (?:hi,? )?(?:i|im|my)\b"
+    rf"|(\w{{2,5}})(?<![再就话話直来來]){_SAYS_IN_CHINESE}[,: ] ?我"
 )
 _SPEAKS_OF_USER = re.compile(r"\b(?:i|we|you|u|to)\b|[我你您跟]|[医醫]|大夫")
 # A habit of the user's or a question, unless it also says what the assistant is to do.
@@ -149,7 +151,7 @@ def joined_sentences(text: str) -> list[Sentence]:
 
 
 def _classify(sentence: Sentence, *, is_long: bool) -> Part:
-    words = sentence.own_words
+    words, plain = sentence.own_words, normalise(sentence.own_words)
     subjects = subjects_of(words).about
     present, is_change = features(words, subjects), _tells_of_change(words)
     probabilities = shipped("statements").predict(present)
@@ -157,7 +159,7 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     # An instruction is obeyed and not just read, so it must be the user's own and meant to last.
     if not sentence.may_instruct:
         probabilities[instruction] = 0
-    elif _NOT_A_WISH.search(normalise(words)) and not _ADDRESSED.search(normalise(words)):
+    elif _NOT_A_WISH.search(plain) and not _ADDRESSED.search(plain):
         probabilities[instruction] *= _UNLIKELY
     elif STANDING not in present:
         probabilities[instruction] *= _DOUBTFUL if GENERAL in present and not is_long else _UNLIKELY
@@ -165,9 +167,9 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
     seems_pasted = is_mostly_quoted or CODE in present or (is_long and IMPERSONAL in present)
     if seems_pasted and STANDING not in present:
         probabilities[: len(KINDS)] *= _UNLIKELY
-    if _is_anothers_speech(normalise(words)):
+    if _is_anothers_speech(plain):
         probabilities[: len(KINDS)] *= _UNLIKELY
-    if ERRAND in present and not _ABOUT_SELF.search(normalise(words)):
+    if ERRAND in present and not _ABOUT_SELF.search(plain):
         probabilities[instruction + 1 : len(KINDS)] *= _UNLIKELY
     if is_change and _LIFE_CHANGES.intersection(subjects):  # "I moved" says where they live.
         moved = probabilities[event] * _DOUBTFUL
@@ -178,7 +180,8 @@ def _classify(sentence: Sentence, *, is_long: bool) -> Part:
 
 
 def _is_anothers_speech(plain: str) -> bool:
-    if not (found := _UNQUOTED_SPEECH.search(plain)):
+    # The verb is rare, and far quicker to look for than the speaker before it.
+    if not (_SPEECH_VERB.search(plain) and (found := _UNQUOTED_SPEECH.search(plain))):
         return False
     speaker = found[1] or found[2]
     return not (_SPEAKS_OF_USER.search(speaker) or "health" in subjects_of(speaker).about)

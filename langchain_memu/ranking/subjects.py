@@ -38,16 +38,17 @@ def subject_names() -> tuple[str, ...]:
 def subjects_of(text: str) -> Subjects:
     """Look up a text's words."""
     lexicon, plain = _lexicon(), normalise(text)
-    words = set(terms(_CJK_RUN.sub(" ", plain)))
+    runs = [] if plain.isascii() else _CJK_RUN.findall(plain)
+    words = set(terms(_CJK_RUN.sub(" ", plain) if runs else plain))
     words.update(map("_".join, pairwise(_WORD.findall(plain))))
-    for run in _CJK_RUN.findall(plain):
+    for run in runs:
         sizes = range(1, _LONGEST_CJK_WORD + 1)
         words.update(run[at : at + size] for size in sizes for at in range(len(run)))
-    about, needs = (
-        Counter(subject for word in words & table.keys() for subject in table[word])
-        for table in (lexicon.about, lexicon.needs)
-    )
-    return Subjects(about, needs)
+    return Subjects(_count(words, lexicon.about), _count(words, lexicon.needs))
+
+
+def _count(words: set[str], table: dict[str, set[str]]) -> Counter[str]:
+    return Counter([subject for word in table.keys() & words for subject in table[word]])
 
 
 @cache

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import chain
 
 import Stemmer
 
@@ -18,10 +19,12 @@ _TOKEN = re.compile(
     rf"|([{_INDIC}]+|[^\W_{CJK}{_UNSPACED}{_INDIC}]+(?:'[a-z]+)?)"
 )
 _ASCII_WORD = re.compile("[a-z0-9]+(?:'[a-z]+)?")
+_ASCII_SEPARATORS = re.sub(b"[^a-z0-9']", b" ", bytes(range(256)))
 # Latin accents, and the vowel marks that Hebrew and Arabic may leave out.
 _ACCENTS = re.compile("[\u0300-\u036f\u05b0-\u05bd\u05c1\u05c2\u064b-\u0652]")
 _LONGEST_WORD = 64
 _PIECE = 500
+_CACHED_WORDS = 50_000
 
 STOP_WORDS = frozenset(
     """a about above after again all also am an and any are aren't as at be because been before
@@ -53,10 +56,9 @@ def terms(text: str) -> list[str]:
     """Return stemmed words without stop words, and CJK characters with their adjacent pairs."""
     plain = normalise(text)
     if plain.isascii():
-        # The same terms as below, in half the time. Loading an index is mostly this.
-        words = _ASCII_WORD.findall(plain)
-        if max(map(len, words), default=0) <= _LONGEST_WORD:
-            return list(filter(None, map(_term, words)))
+        # The same terms as below, in a fraction of the time. Loading an index is mostly this.
+        chunks = plain.encode().translate(_ASCII_SEPARATORS).split()
+        return list(chain.from_iterable(map(_TERMS_BY_CHUNK.__getitem__, chunks)))
     found: list[str] = []
     for run, unspaced, symbol, word in _TOKEN.findall(plain):
         if run:
@@ -83,16 +85,32 @@ def _grams(run: str, size: int) -> list[str]:
     return [run[at : at + size] for at in range(len(run) - size + 1)]
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=_CACHED_WORDS)
 def stem(word: str) -> str:
     """Return the English stem of a lower-case word. It keeps tense where the form is irregular."""
     # A stemmer must not be shared between threads, and is cheap to make.
     return str(Stemmer.Stemmer("english", 0).stemWord(word))
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=_CACHED_WORDS)
 def _term(word: str) -> str:
     root = word.partition("'")[0]
     if word in STOP_WORDS or root in STOP_WORDS:
         return ""
     return stem(_IRREGULAR.get(root, word))
+
+
+class _TermsByChunk(dict[bytes, tuple[str, ...]]):
+    """The terms of each run of letters, digits and apostrophes. It is quicker than `lru_cache`."""
+
+    def __missing__(self, chunk: bytes) -> tuple[str, ...]:
+        words = _ASCII_WORD.findall(chunk.decode())
+        found = tuple(term for word in words if (term := _term(word[:_LONGEST_WORD])))
+        if len(self) >= _CACHED_WORDS:
+            self.clear()
+        if len(chunk) <= _LONGEST_WORD:
+            self[chunk] = found
+        return found
+
+
+_TERMS_BY_CHUNK = _TermsByChunk()
