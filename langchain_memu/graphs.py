@@ -5,10 +5,10 @@ A node that needs the chat model is a generator: it yields a `ModelCall` and is 
 
 from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
-from langchain_core.callbacks import BaseCallbackManager
-from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
 
@@ -114,31 +114,41 @@ def _advance(steps: Steps[Update], answer: Any) -> ModelCall[Any] | Update:
 
 
 class Edge(Runnable[Any, str]):
-    """A conditional edge's function, which is a run of its own only if a callback is listening.
+    """A conditional edge's function, traced as LangGraph would trace it.
 
-    Starting a run costs many times what choosing an edge does.
+    LangGraph also sets up a config and a context for runs within it, which costs far more than
+    the choice. The function must therefore call no runnable.
     """
 
     def __init__(self, choose: Callable[[Any, RunnableConfig], str]) -> None:
         self.name = choose.__name__
         self._choose = choose
-        self._traced = RunnableLambda(choose)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
         """Return the name of the next node."""
-        choose = self._traced.invoke if _has_handlers(config or {}) else self._choose
-        return choose(input, config or {})
+        config = config or {}
+        callbacks = cast(CallbackManager, config["callbacks"])
+        run = callbacks.on_chain_start(None, input, name=self.name)
+        try:
+            target = self._choose(input, config)
+        except BaseException as error:
+            run.on_chain_error(error)
+            raise
+        run.on_chain_end(target)
+        return target
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> str:
         """Return the name of the next node, without blocking the event loop."""
-        if _has_handlers(config or {}):
-            return await self._traced.ainvoke(input, config)
-        return await in_thread(self._choose, input, config or {})
-
-
-def _has_handlers(config: RunnableConfig) -> bool:
-    callbacks = config.get("callbacks")
-    return bool(callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks)
+        config = config or {}
+        callbacks = cast(AsyncCallbackManager, config["callbacks"])
+        run = await callbacks.on_chain_start(None, input, name=self.name)
+        try:
+            target = await in_thread(self._choose, input, config)
+        except BaseException as error:
+            await run.on_chain_error(error)
+            raise
+        await run.on_chain_end(target)
+        return target
 
 
 def compile_embeddable(builder: StateGraph[Any, Any, Any, Any], name: str) -> Graph:

@@ -3,6 +3,7 @@ from itertools import count
 
 import pytest
 from langchain_core.runnables import RunnableLambda
+from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
 
 from langchain_memu import ConfigError, InputError, deep_retrieve
 from langchain_memu.testing import HashingEmbeddings, ScriptedChatModel
@@ -250,3 +251,13 @@ def test_the_public_graph_streams_plain_json(stocked, mode):
     given = {"queries": "bees", "where": ANA}
     events = list(stocked.graph.stream(given, stream_mode=mode))
     assert NOTES[0] in json.dumps(events)
+
+
+async def test_callbacks_see_each_conditional_edge(stocked):
+    expected = ["first", "choose", "choose", "choose"]
+    collector = RunCollectorCallbackHandler()
+    stocked.retrieve_sync(NOTES[0], ANA, config={"callbacks": [collector]})
+    await stocked.retrieve(NOTES[0], ANA, config={"callbacks": [collector]})
+    runs = collector.traced_runs
+    edges = [[edge.name for node in run.child_runs for edge in node.child_runs] for run in runs]
+    assert edges == [expected, expected]
