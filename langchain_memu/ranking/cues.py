@@ -92,34 +92,49 @@ class Traits(NamedTuple):
 
     asks: float
     about_self: float
-    has_time: float
-    has_name: float
-    has_number: float
     by_assistant: float
 
 
 def split_questions(text: str) -> tuple[str, str]:
     """Return the sentences of `text` that state, and those that ask."""
-    if text.isascii() and "?" not in text and text.endswith((".", "!")):
+    if _surely_states(text):
         return text, ""
     parts: tuple[list[str], list[str]] = ([], [])
     for sentence in sentences(text):
-        parts[bool(_ASKING.search(sentence[-100:]))].append(sentence)
+        asks = not _surely_states(sentence) and bool(_ASKING.search(sentence[-100:]))
+        parts[asks].append(sentence)
     return " ".join(parts[0]), " ".join(parts[1])
+
+
+def _surely_states(text: str) -> bool:
+    return text.isascii() and "?" not in text and text.endswith((".", "!"))
 
 
 def traits(stated: str, asked: str, *, by_assistant: bool) -> Traits:
     """Describe an item from its statements and its questions."""
-    text = f"{stated} {asked}"[:_SCANNED_CHARS]
-    plain = normalise(text)
-    return Traits(
-        asks=len(asked) / max(len(stated) + len(asked), 1),
-        about_self=min(len(_SELF.findall(plain)), 2) / 2,
-        has_time=bool(_TIME.search(plain if plain.isascii() else date_text(text))),
-        has_name=bool(_NAME.search(text)),
-        has_number=bool(_NUMBER.search(plain)),
-        by_assistant=by_assistant,
-    )
+    asks = len(asked) / max(len(stated) + len(asked), 1)
+    return Traits(asks, bool(_SELF.search(normalise(_scanned(stated, asked)))), by_assistant)
+
+
+def _scanned(stated: str, asked: str) -> str:
+    return f"{stated} {asked}"[:_SCANNED_CHARS]
+
+
+def _has_time(text: str) -> bool:
+    plain = normalise(scanned := _scanned(*split_questions(text)))
+    return bool(_TIME.search(plain if plain.isascii() else date_text(scanned)))
+
+
+def _has_name(text: str) -> bool:
+    return bool(_NAME.search(_scanned(*split_questions(text))))
+
+
+def _has_number(text: str) -> bool:
+    return bool(_NUMBER.search(normalise(_scanned(*split_questions(text)))))
+
+
+DETAILS = {"time": _has_time, "name": _has_name, "number": _has_number}
+"""What a question may ask for, each with a test of whether a text gives one."""
 
 
 class ItemDates(NamedTuple):
