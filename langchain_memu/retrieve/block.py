@@ -48,6 +48,10 @@ class BlockBudget:
         self._left = tokens - _exact_cost(_OPEN) - _exact_cost(_CLOSE)
         self._headings: set[str] = set()
 
+    def start_another_block(self) -> None:
+        """Count the frame of a second block, and the rounding of the first."""
+        self._left -= _exact_cost(_OPEN) + _exact_cost(_CLOSE) + 2
+
     def take(self, record: R) -> R | None:
         """Make room for a record. A pinned or first item is shortened if it must be."""
         heading = _heading(record)

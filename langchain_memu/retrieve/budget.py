@@ -11,14 +11,21 @@ from langchain_memu.retrieve.state import Retrieval
 def fit_to_budget(run: Retrieval, found: RetrieveResult, budget_tokens: int) -> RetrieveResult:
     """Keep the most valuable of the profile and the items, and then the topics that fit.
 
-    An item that belongs to the profile moves there.
+    An item that belongs to the profile moves there, unless the profile has to stay the same.
     """
     config, room = run.config, BlockBudget(budget_tokens)
     most_items = config.item.top_k if "top_k" in config.item.model_fields_set else None
     profile: list[ItemResult] = []
     items: list[ItemResult] = []
-    for item in _best_first(found.profile, found.items):
-        if item.kind and not run.has_profile:
+    is_apart, ranked = run.request.options.stable_profile, _best_first(found.profile, found.items)
+    if is_apart:
+        entries = (room.take(entry) for entry in _best_first(found.profile, ()) if entry.kind)
+        if profile := [entry for entry in entries if entry]:
+            room.start_another_block()
+        shown = {(entry.speaker, entry.quote) for entry in profile}
+        ranked = [item for item in ranked if (item.speaker, item.quote) not in shown]
+    for item in ranked:
+        if item.kind and (is_apart or not run.has_profile):
             item = replace(item, kind=None)
         if (item.kind or item.pinned or len(items) != most_items) and (fitted := room.take(item)):
             (profile if item.kind else items).append(fitted)

@@ -107,7 +107,7 @@ def profile_within(store: Store, request: RetrieveRequest, tokens: int) -> list[
             if tokens <= 0 and not view.pinned[row]:
                 break
             signals = {"profile": worth} if request.options.config.explain else None
-            if not in_thread[row]:
+            if request.options.stable_profile or not in_thread[row]:
                 entry = profile.describe(row, score=worth, signals=signals)
                 if found.setdefault(entry.quote, entry) is entry and not entry.pinned:
                     tokens -= count_tokens(entry.quote or "") + _DATE_TOKENS
