@@ -12,8 +12,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from pydantic import ValidationError
 
-from langchain_memu.domain.errors import StoreError, validating
+from langchain_memu.domain.errors import StoreError, explain
 from langchain_memu.domain.records import RECORD, Record
 from langchain_memu.domain.scope import Filter
 from langchain_memu.models.embedder import Vectors
@@ -84,13 +85,17 @@ def encode(stored: Stored, partition: str) -> list[Row]:
 
 def decode(head: Row, parts: Sequence[Row]) -> Stored:
     """Rebuild a record from its rows."""
-    rows = [head, *parts]
-    with validating(StoreError, f"Record {head.id} is damaged", "Restore the store from a backup."):
-        record = RECORD.validate_json("".join(row.document for row in rows))
+    try:
+        record = RECORD.validate_json(head.document + "".join(part.document for part in parts))
+    except ValidationError as error:
+        raise StoreError(
+            f"Record {head.id} is damaged: {explain(error)}. Restore the store from a backup."
+        ) from None
     if head.vector is None or head.metadata.get("bare"):
         return Stored(record)
-    count = head.metadata.get("vectors", 1)
-    return Stored(record, np.array([row.vector for row in rows[:count]], np.float32))
+    if (count := head.metadata.get("vectors", 1)) == 1:
+        return Stored(record, head.vector[None])
+    return Stored(record, np.array([row.vector for row in (head, *parts)[:count]], np.float32))
 
 
 def part_ids(record_id: str, head: Metadata) -> list[str]:
