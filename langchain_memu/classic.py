@@ -7,8 +7,8 @@ from langchain_core.runnables import RunnableConfig
 from pydantic import PrivateAttr
 
 from langchain_memu.domain.errors import ScopeError
-from langchain_memu.domain.scope import ScopeRules, Where
-from langchain_memu.engine import engine_of
+from langchain_memu.domain.scope import Where
+from langchain_memu.engine import Engine, engine_of
 from langchain_memu.integrations.chain.memory import MemuMemory
 from langchain_memu.service import MemoryService
 
@@ -26,7 +26,8 @@ class MemuClassicMemory(BaseMemory):
     """`MemuMemory` as the `memory` of a classic chain. It takes the same arguments.
 
     Classic chains do not pass their config to their memory. So the scope is `where`, narrowed
-    or given by scope fields among the chain's inputs, and never comes from a config.
+    or given by scope fields among the chain's inputs. Of the run around the chain, only
+    its signed-in user counts.
 
     Example:
         memory = MemuClassicMemory(service=service, where={"user_id": "u1"})
@@ -34,13 +35,13 @@ class MemuClassicMemory(BaseMemory):
     """
 
     _memory: MemuMemory = PrivateAttr()
-    _rules: ScopeRules = PrivateAttr()
+    _engine: Engine = PrivateAttr()
     _is_fixed: bool = PrivateAttr()
 
     def __init__(self, service: MemoryService, where: Where | None = None, **settings: Any) -> None:
         super().__init__()
         self._memory = MemuMemory(service, where, **settings)
-        self._rules, self._is_fixed = engine_of(service).scopes, where is not None
+        self._engine, self._is_fixed = engine_of(service), where is not None
 
     @property
     def memory_variables(self) -> list[str]:
@@ -73,9 +74,10 @@ class MemuClassicMemory(BaseMemory):
 
     def _config(self, inputs: Mapping[str, Any]) -> RunnableConfig:
         """Replace the enclosing run's values, which may be another user's than this chain's."""
-        rules = self._rules
-        given = {field: inputs[field] for field in rules.fields if field in inputs}
-        if not self._is_fixed and rules.owner not in given:
+        rules, identity = self._engine.scopes, self._engine.runtime.identity
+        given = rules.found_in(inputs)
+        names_owner = self._is_fixed or {rules.owner, f"{rules.owner}__in"} & given.keys()
+        if not names_owner and not identity.granted():
             raise ScopeError(
                 f'No scope given. Pass where={{"{rules.owner}": ...}}, or put {rules.owner} among '
                 "the chain's inputs. A classic chain does not pass its config to its memory."

@@ -31,7 +31,7 @@ from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveRe
 from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
 from langchain_memu.domain.times import parse_time
 from langchain_memu.forget.forget import forget
-from langchain_memu.graphs import Graph, Run, TypedInput, Update
+from langchain_memu.graphs import Graph, Run, TypedInput, Update, run_of
 from langchain_memu.memorize.graph import build_consolidate_graph, build_memorize_graph
 from langchain_memu.memorize.remember import remember
 from langchain_memu.memorize.update import update_item
@@ -65,11 +65,12 @@ class Engine:
         self._memorize_graph = build_memorize_graph(runtime, publish_memorized)
 
     def run_scope(self, fixed: Where | None, config: RunnableConfig | None) -> RunScope:
-        """Combine a fixed scope with `config["configurable"]` and the runtime context."""
+        """Combine a fixed scope with the signed-in user's, the config and the runtime context."""
+        granted = self.runtime.identity.granted(config)
         config = ensure_config(config)
         configurable = config.get("configurable", {})
         context = getattr(configurable.get(_RUNTIME_KEY), "context", None)
-        read, write = self.scopes.at_run_time(fixed, configurable, context)
+        read, write = self.scopes.at_run_time(fixed, configurable, context, granted=granted)
         thread_id = configurable.get("thread_id")
         return RunScope(
             read,
@@ -130,8 +131,12 @@ class Engine:
 
         return _graph_call(self.retrieve_graph, given, config).then(finish)
 
-    def _parse_input(self, given: Input) -> RetrieveRequest:
-        scope = self.scopes.for_reading(given.get("where"))
+    def _parse_input(self, given: Input, config: RunnableConfig) -> RetrieveRequest:
+        where = given.get("where")
+        if isinstance(run_of(config), _DirectRun) or not self.runtime.identity.granted(config):
+            scope = self.scopes.for_reading(where)
+        else:
+            scope = self.run_scope(where, config).read
         return self.parse_retrieve(scope, given.get("queries"), given.get("retrieve_options") or {})
 
     def parse_memorize(
@@ -244,6 +249,17 @@ class Engine:
         with index.lock:
             marks = index.tail(resource.id, count, index.forgotten(resource.id))
             return [index.item(mark.id) for mark in marks]
+
+
+class _DirectRun(Run):
+    """A call of `retrieve`. Its `where` is the application's, while a graph's is a client's."""
+
+
+def direct_input(**arguments: object) -> TypedInput:
+    """Return the retrieve graph's input for a call that the signed-in user does not limit."""
+    given = TypedInput(arguments)
+    given.run = _DirectRun()
+    return given
 
 
 def _graph_call(

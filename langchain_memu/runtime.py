@@ -14,6 +14,7 @@ from langchain_memu.domain.errors import StoreError
 from langchain_memu.domain.results import ItemResult, Layers
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.domain.times import parse_time
+from langchain_memu.identity import Identity
 from langchain_memu.models.budget import room_for_data
 from langchain_memu.models.chat import Chat
 from langchain_memu.models.prompts import Prompts
@@ -58,6 +59,7 @@ class Runtime:
     """The parts of one service."""
 
     scopes: ScopeRules
+    identity: Identity
     chat: Chat | None
     prompts: Prompts
     reranker: ItemRanker | None

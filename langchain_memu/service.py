@@ -23,7 +23,8 @@ from langchain_memu.domain.config import (
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.limits import as_text, parse_page
 from langchain_memu.domain.scope import ScopeRules
-from langchain_memu.engine import Engine, EngineOwner
+from langchain_memu.engine import Engine, EngineOwner, direct_input
+from langchain_memu.identity import Identity, ScopeOfUser
 from langchain_memu.models.profiles import build_chat, build_embedder
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.retrieve import listing
@@ -59,6 +60,9 @@ class MemoryService(EngineOwner):
         retrieve_config: The defaults of `retrieve`.
         memorize_config: The categories, and what is extracted.
         user_config: The scope fields, if not `user_id`, `agent_id` and `session_id`.
+        identity: `identity(user)` returns the scope that a run's authenticated user may use, or
+            `None` for a trusted backend. By default the user's id is the owner. It binds the
+            integrations, and not direct calls of the methods below.
         prompts: Replacements for the chat model's instructions, by task.
         reranker: A LangChain document compressor that reorders the best items.
         ranker: `ranker(query, items)` returns the items to keep, or their ids, best first.
@@ -84,6 +88,7 @@ class MemoryService(EngineOwner):
         retrieve_config: Given = None,
         memorize_config: Given = None,
         user_config: Given = None,
+        identity: ScopeOfUser | None = None,
         prompts: Mapping[str, str] | None = None,
         reranker: BaseDocumentCompressor | None = None,
         ranker: hooks.Ranker | None = None,
@@ -95,8 +100,10 @@ class MemoryService(EngineOwner):
         zone = parse_zone(timezone)
         if clock is not None and not callable(clock):
             raise ConfigError("clock must be a function that returns the current datetime.")
+        scopes = ScopeRules(parse_settings(UserConfig, user_config, "user_config").model)
         self._runtime = runtime = Runtime(
-            scopes=ScopeRules(parse_settings(UserConfig, user_config, "user_config").model),
+            scopes=scopes,
+            identity=Identity(scopes, identity),
             chat=build_chat(llm, profiles),
             reranker=None if reranker is None else hooks.reranker_hook(reranker),
             ranker=None if ranker is None else hooks.ranker_hook(ranker),
@@ -285,7 +292,7 @@ class MemoryService(EngineOwner):
             `next_step_query`, `profile`, `categories`, `items`, `resources`, `trace` and
             `warnings`.
         """
-        given = {"queries": queries, "where": where, "retrieve_options": options}
+        given = direct_input(queries=queries, where=where, retrieve_options=options)
         return dicts.DisplayableDict(await self.graph.ainvoke(given, config))
 
     def retrieve_sync(
@@ -297,7 +304,7 @@ class MemoryService(EngineOwner):
         **options: Any,
     ) -> dict[str, Any]:
         """`retrieve`, blocking. It also works inside a running event loop."""
-        given = {"queries": queries, "where": where, "retrieve_options": options}
+        given = direct_input(queries=queries, where=where, retrieve_options=options)
         return dicts.DisplayableDict(self.graph.invoke(given, config))
 
     async def forget(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:

@@ -50,10 +50,13 @@ def parse_settings(kind: type[S], given: object, argument: str) -> S:
 class UserConfig(Settings):
     """Declares the scope fields. The model's first field is the owner.
 
+    A write, and every run of an integration, must give each required field. A run that leaves out
+    an optional one reads across all its values, so require each field that keeps people apart.
+
     Example:
         class Tenant(BaseModel):
             org_id: str
-            user_id: str | None = None
+            user_id: str
 
         MemoryService(user_config=UserConfig(model=Tenant))
     """

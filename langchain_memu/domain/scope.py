@@ -1,6 +1,6 @@
 """Whose memory a call may touch. Every check here fails closed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Final
@@ -33,6 +33,8 @@ ALL_SCOPES: Final = AllScopes.ALL_SCOPES
 Where = Mapping[str, Any] | AllScopes
 Scope = dict[str, str]
 """The exact values that a record was written under."""
+_Choices = dict[str, dict[str, object]]
+"""For each field, its allowed values: as they are stored, and as they were given."""
 
 
 def mask(value: str) -> str:
@@ -119,20 +121,20 @@ class ScopeRules:
         """Check a `where`, which may use `field__in` or be `ALL_SCOPES`."""
         if where is ALL_SCOPES:
             return Filter()
-        allowed: dict[str, frozenset[str]] = {}
-        for key, given in self._mapping(where, "where").items():
-            field = key.removesuffix("__in")
-            if field == key:
-                given = [given]
-            elif not isinstance(given, list | tuple | set | frozenset) or not given:
-                raise ScopeError(f"Scope key {key!r} needs a list with at least one value.")
-            if field in allowed:
-                raise ScopeError(f"The scope has both {field} and {field}__in. Keep one.")
-            allowed[field] = frozenset(self._value(field, value) for value in given)
+        allowed = self._choices(self._mapping(where, "where"))
         count, fix = sum(map(len, allowed.values())), "Split the call into several."
         limits.enforce("values in the scope", count, limits.SCOPE_VALUES, fix, ScopeError)
         self._require(self.owner, allowed, "where")
-        return Filter(tuple((field, allowed[field]) for field in self.fields if field in allowed))
+        return Filter(tuple((f, frozenset(allowed[f])) for f in self.fields if f in allowed))
+
+    def for_granting(self, scope: object) -> Mapping[str, Any]:
+        """Check the scope that an authenticated user may use, which must name its owners."""
+        if not isinstance(scope, Mapping | BaseModel):
+            raise ScopeError(f"It is {type(scope).__name__}, not a dict.")
+        given = self._mapping(scope, "where")
+        if self.owner not in self._choices(given):
+            raise ScopeError(f"It has no {self.owner}.")
+        return given
 
     def for_changing(self, where: object, whom: str) -> Filter:
         """Check the `where` of an edit or a removal, which cannot be `ALL_SCOPES`."""
@@ -157,45 +159,96 @@ class ScopeRules:
                 scope |= {} if default in (None, "") else {field: self._value(field, default)}
         return {field: scope[field] for field in self.fields if field in scope}
 
-    def at_run_time(self, fixed: Where | None, *sources: object) -> tuple[Filter, Where]:
+    def at_run_time(
+        self, fixed: Where | None, *sources: object, granted: Sequence[Mapping[str, Any]] = ()
+    ) -> tuple[Filter, Where]:
         """Return the scopes to read and to write, from a fixed scope and run-time values.
 
-        A source is a mapping, an object with the fields as attributes, or `None`. Its values may
-        narrow `fixed` but not conflict with it or each other. Memory outlives a chat, so a
-        run-time `session_id` is recorded on writes and does not narrow reads.
+        `fixed` is cut down to what was `granted` to the signed-in user. A source is a mapping, an
+        object with the fields as attributes, or `None`. Its values may narrow the result but not
+        go outside it or conflict with each other. Memory outlives a chat, so a run-time
+        `session_id` is recorded on writes and does not narrow reads.
         """
-        write = {} if fixed is None or fixed is ALL_SCOPES else dict(self._mapping(fixed, "where"))
-        keeps_session = self.owner == SESSION or bool({SESSION, f"{SESSION}__in"} & write.keys())
-        for source in sources:
-            for field, value in self._found_in(source).items():
-                ranged = write.pop(f"{field}__in", None)
-                if ranged is not None and not isinstance(ranged, list | tuple | set | frozenset):
-                    raise ScopeError(f"Scope key '{field}__in' needs a list.")
-                choices = [write.get(field, value)] if ranged is None else ranged
-                if value not in {self._value(field, choice) for choice in choices}:
-                    raise ScopeError(
-                        f"The run-time {field} {value!r} conflicts with the scope already set. "
-                        f"Give {field} in one place, or make the values agree."
-                    )
-                write[field] = value
+        preset = [*granted]
+        preset += [] if fixed is None or fixed is ALL_SCOPES else [self._mapping(fixed, "where")]
+        found = [self.found_in(source) for source in sources]
+        keys = {key for scope in (*preset, *found) for key in scope}
+        write: dict[str, Any] = {}
+        for field, values in self._narrowed(preset, found, is_signed_in=bool(granted)).items():
+            given = list(values.values())
+            write |= {field: given[0]} if field in keys else {f"{field}__in": given}
+        keeps_session = (
+            self.owner == SESSION
+            or f"{SESSION}__in" in keys
+            or any(SESSION in scope for scope in preset)
+        )
         read = {key: value for key, value in write.items() if key != SESSION or keeps_session}
         if fixed is ALL_SCOPES and not read:
             return Filter(), ALL_SCOPES
-        if not {self.owner, f"{self.owner}__in"} & read.keys():
-            raise ScopeError(
-                f'No scope given. Pass where={{"{self.owner}": ...}}, or set {self.owner} in '
-                'config["configurable"] or the runtime context.'
-            )
+        for field, info in self._declared.items():
+            if (field == self.owner or info.is_required()) and not {field, f"{field}__in"} & keys:
+                problem = "No scope given" if field == self.owner else f"The scope has no {field}"
+                raise ScopeError(
+                    f'{problem}. Pass where={{"{field}": ...}}, or set {field} in '
+                    'config["configurable"] or the runtime context.'
+                )
         return self.for_reading(read), write
 
-    def _found_in(self, source: object) -> Scope:
+    def _narrowed(
+        self,
+        preset: Sequence[Mapping[str, Any]],
+        found: Sequence[Mapping[str, Any]],
+        *,
+        is_signed_in: bool,
+    ) -> _Choices:
+        allowed: _Choices = {}
+
+        def narrow(field: str, values: dict[str, object]) -> None:
+            common = {k: v for k, v in allowed.get(field, values).items() if k in values}
+            if not common:
+                raise _conflict(field, min(values), is_signed_in)
+            allowed[field] = common
+
+        for scope in preset:
+            for field, values in self._choices(scope).items():
+                narrow(field, values)
+        bounds = dict(allowed)
+        for scope in found:
+            for field, values in self._choices(scope).items():
+                if outside := values.keys() - bounds.get(field, values).keys():
+                    raise _conflict(field, min(outside), is_signed_in)
+                narrow(field, {value: value for value in values})
+        return allowed
+
+    def found_in(self, source: object) -> dict[str, Any]:
+        """Return a source's scope keys. One with an unknown operator is kept, to be refused."""
+
+        def is_scope_key(key: object) -> bool:
+            return isinstance(key, str) and (key in self.fields or key.startswith(prefixes))
+
+        prefixes = tuple(f"{field}__" for field in self.fields)
         if isinstance(source, Mapping):
-            found = {field: source[field] for field in self.fields if field in source}
-        else:
-            # An object cannot leave a field out, so None is how it says "not set".
-            found = {field: getattr(source, field, None) for field in self.fields}
-            found = {field: value for field, value in found.items() if value is not None}
-        return {field: self._value(field, value) for field, value in found.items()}
+            return {key: source[key] for key in source if is_scope_key(key)}
+        keys = (
+            *self.fields,
+            *(f"{f}__in" for f in self.fields),
+            *filter(is_scope_key, dir(source)),
+        )
+        # An object cannot leave a field out, so None is how it says "not set".
+        return {key: value for key in keys if (value := getattr(source, key, None)) is not None}
+
+    def _choices(self, scope: Mapping[str, Any]) -> _Choices:
+        allowed: _Choices = {}
+        for key, given in scope.items():
+            field = key.removesuffix("__in")
+            if field == key:
+                given = [given]
+            elif not isinstance(given, list | tuple | set | frozenset) or not given:
+                raise ScopeError(f"Scope key {key!r} needs a list with at least one value.")
+            if field in allowed:
+                raise ScopeError(f"The scope has both {field} and {field}__in. Keep one.")
+            allowed[field] = {self._value(field, value): value for value in given}
+        return allowed
 
     def _mapping(self, scope: object, argument: str) -> Mapping[str, Any]:
         if isinstance(scope, BaseModel):
@@ -236,3 +289,15 @@ class ScopeRules:
         with validating(ScopeError, f"Scope field {field} is invalid"):
             checked = self._types[field].validate_strings(text)
         return str(checked.value if isinstance(checked, Enum) else checked)
+
+
+def _conflict(field: str, value: str, is_signed_in: bool) -> ScopeError:
+    if is_signed_in:
+        return ScopeError(
+            f"The {field} {value!r} conflicts with the scope of the signed-in user's run. Leave it "
+            "out, or say what that user may use with MemoryService(identity=...)."
+        )
+    return ScopeError(
+        f"The run-time {field} {value!r} conflicts with the scope already set. "
+        f"Give {field} in one place, or make the values agree."
+    )

@@ -52,14 +52,14 @@ class NodeFactory:
     """Wraps each function so that it is traced, and its part of the result is published."""
 
     runtime: Runtime
-    parse: Callable[[Input], RetrieveRequest]
+    parse: Callable[[Input, RunnableConfig], RetrieveRequest]
     """Used once in a run that was not started with a typed request."""
     publish: Callable[[RetrieveResult, Iterable[str]], Update]
 
     def start(self, given: Input, config: RunnableConfig) -> Retrieval:
         """Return the first state of a run."""
         run = run_of(config)
-        state: Retrieval = run.state or Retrieval(self.parse(given))
+        state: Retrieval = run.state or Retrieval(self.parse(given, config))
         run.state = state
         return state
 

@@ -7,6 +7,7 @@ from typing import Any
 from langchain_memu.domain.errors import ScopeError
 from langchain_memu.domain.records import Pair
 from langchain_memu.domain.scope import ALL_SCOPES, SESSION, Filter, Scope, ScopeRules, Where
+from langchain_memu.runtime import Runtime
 
 AGENT = "agent_id"
 
@@ -36,6 +37,20 @@ def named_scope(
     if twice := named.keys() & (others or {}).keys():
         raise ScopeError(f"scope repeats {min(twice)}. Give it as user_id or agent_name alone.")
     return {**named, **(others or {})}
+
+
+def for_signed_in_user(
+    runtime: Runtime, user_id: object, agent_name: object, others: object
+) -> tuple[Any, Any, Any]:
+    """Return the three ways of naming a scope, cut down to that of the run's signed-in user."""
+    rules, granted = runtime.scopes, runtime.identity.granted()
+    if not granted:
+        return user_id, agent_name, others
+    _, where = rules.at_run_time(named_scope(rules, user_id, agent_name, others), granted=granted)
+    if where is ALL_SCOPES or user_field(rules) not in where:
+        raise ScopeError("A signed-in user cannot read ALL_SCOPES. Pass one user_id.")
+    rest = dict(where)
+    return rest.pop(user_field(rules)), rest.pop(AGENT, None), rest
 
 
 @dataclass(frozen=True)

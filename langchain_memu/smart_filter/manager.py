@@ -11,6 +11,7 @@ from langchain_memu.calls import in_thread
 from langchain_memu.domain.scope import AllScopes, Where
 from langchain_memu.domain.times import Moment, parse_time
 from langchain_memu.engine import engine_of
+from langchain_memu.runtime import Runtime
 from langchain_memu.service import MemoryService
 from langchain_memu.smart_filter import ranking, repository
 from langchain_memu.smart_filter.access import Reader, named_scope
@@ -196,3 +197,8 @@ class SmartMemoryManager:
         if user_id is not None or agent_name is not None:
             where = named_scope(rules, user_id, agent_name, where, needs_user=False)
         return PairRetriever(service=self._service, where=where, options=options | {"k": k})
+
+
+def runtime_of(manager: SmartMemoryManager) -> Runtime:
+    """Return the parts of a manager's service, for the mixin."""
+    return manager._runtime  # noqa: SLF001

@@ -5,7 +5,15 @@ from types import MethodType
 from typing import Any, Concatenate, Generic
 
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.smart_filter.manager import Id, P, SmartMemoryManager, T, as_coroutine
+from langchain_memu.smart_filter.access import for_signed_in_user
+from langchain_memu.smart_filter.manager import (
+    Id,
+    P,
+    SmartMemoryManager,
+    T,
+    as_coroutine,
+    runtime_of,
+)
 
 
 class _OnClassOrInstance(Generic[P, T]):
@@ -33,6 +41,10 @@ def retrieve_smart_filtered_memories_sync(
             "The agent has no memory manager. Set memory_manager = SmartMemoryManager(service) "
             "on AgentMemoryMixin, on your subclass or on the agent."
         )
+    user_id, agent_name, scope = for_signed_in_user(
+        runtime_of(manager), user_id, agent_name, options.get("scope")
+    )
+    options |= {"scope": scope} if scope else {}
     return manager.get_smart_filtered_memories_sync(
         current_query, user_id, agent_name, limit, **options
     )
@@ -40,6 +52,8 @@ def retrieve_smart_filtered_memories_sync(
 
 class AgentMemoryMixin:
     """Lets an agent recall reviewed answers. Its methods work on the class and on an instance.
+
+    Inside a run with a signed-in user, `user_id` must be one that they may use.
 
     Example:
         class SupportAgent(AgentMemoryMixin):

@@ -25,15 +25,14 @@ from langchain_memu.calls import in_thread
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError, InputError, shown
 from langchain_memu.domain.records import Entry, Labels
-from langchain_memu.domain.scope import Filter, Scope
+from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.engine import engine_of
 from langchain_memu.integrations.langgraph_store.matching import compile_filter, matches_condition
+from langchain_memu.integrations.langgraph_store.owners import Namespace, Owners
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.service import MemoryService
 from langchain_memu.store import Stored
-
-Namespace = tuple[str, ...]
 
 
 class MemuStore(BaseStore):
@@ -42,7 +41,8 @@ class MemuStore(BaseStore):
     Args:
         service: Whose Chroma and embedder to use.
         owner: Which label of a namespace is its user, or a function from a namespace to its user
-            or `None`. With it, `forget` and `export` of a user include their entries.
+            (an id, or a dict of scope fields) or `None`. With it, `forget` and `export` of a user
+            include their entries, and a signed-in user cannot reach those of another.
         index: The paths in a value that search matches, or `False`. The default is all of it.
 
     Example:
@@ -58,15 +58,14 @@ class MemuStore(BaseStore):
         owner: int | Callable[[Namespace], Any] | None = None,
         index: Sequence[str] | Literal[False] = ("$",),
     ) -> None:
-        if not (owner is None or callable(owner) or (type(owner) is int and owner >= 0)):
-            raise ConfigError("owner must be a label's position from 0, or a function.")
         self._runtime = engine_of(service).runtime
-        self._owner, self._paths = owner, _paths(index, ConfigError)
+        self._owners, self._paths = Owners(self._runtime, owner), _paths(index, ConfigError)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Run the reads, then the writes. If one operation is invalid, nothing is written."""
         ops = list(ops)
-        results = [self._read(op) for op in ops]
+        granted = self._owners.granted()
+        results = [self._read(op, granted) for op in ops]
         self._write({_id(op): op for op in ops if isinstance(op, PutOp)})
         return results
 
@@ -74,19 +73,20 @@ class MemuStore(BaseStore):
         """`batch`, without blocking the event loop."""
         return await in_thread(self.batch, ops)
 
-    def _read(self, op: Op) -> Result:
+    def _read(self, op: Op, granted: list[Filter]) -> Result:
         validate_op_namespace(op)
+        self._owners.check(op, granted)
         if isinstance(op, GetOp):
             return next((Item(**_fields(e)) for e in self._existing([_id(op)]).values()), None)
         if isinstance(op, SearchOp):
-            return self._search(op)
+            return self._search(op, granted)
         if isinstance(op, ListNamespacesOp):
-            return self._namespaces(op)
+            return self._namespaces(op, granted)
         if not isinstance(op, PutOp):
             raise InputError(f"A store operation cannot be {type(op).__name__}. Use GetOp, say.")
         return None
 
-    def _search(self, op: SearchOp) -> list[SearchItem]:
+    def _search(self, op: SearchOp, granted: list[Filter]) -> list[SearchItem]:
         page, admits = limits.parse_page(op.limit, op.offset), compile_filter(op.filter)
         if op.query and not isinstance(op.query, str):
             raise InputError(f"query must be text, not {type(op.query).__name__}.")
@@ -94,18 +94,18 @@ class MemuStore(BaseStore):
         prefix = tuple(op.namespace_prefix)
         found = [
             (entry, None if query is None or vectors is None else float((vectors @ query).max()))
-            for entry, vectors in self._candidates(prefix, vectors=query is not None)
+            for entry, vectors in self._candidates(granted, prefix, vectors=query is not None)
             if entry.namespace[: len(prefix)] == prefix and admits(entry.value)
         ]
         found.sort(key=lambda f: (f[1] is None, -(f[1] or 0), f[0].arrival, f[0].id))
         return [SearchItem(**_fields(entry), score=score) for entry, score in found[page]]
 
-    def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
+    def _namespaces(self, op: ListNamespacesOp, granted: list[Filter]) -> list[Namespace]:
         page, conditions = limits.parse_page(op.limit, op.offset), op.match_conditions or ()
         if not isinstance(op.max_depth, int | None):
             raise InputError(f"max_depth must be a whole number, not {shown(op.max_depth)}.")
         ends = {c.match_type: tuple(None if x == "*" else x for x in c.path) for c in conditions}
-        entries = self._candidates(ends.get("prefix", ()), ends.get("suffix", ()))
+        entries = self._candidates(granted, ends.get("prefix", ()), ends.get("suffix", ()))
         names = {entry.namespace for entry, _ in entries}
         kept = {
             n[: op.max_depth] for n in names if all(matches_condition(n, c) for c in conditions)
@@ -113,13 +113,13 @@ class MemuStore(BaseStore):
         return sorted(kept)[page]
 
     def _candidates(
-        self, start: Labels, end: Labels = (), *, vectors: bool = False
+        self, granted: list[Filter], start: Labels, end: Labels = (), *, vectors: bool = False
     ) -> Iterator[tuple[Entry, Vectors | None]]:
-        """Yield at least the entries whose namespace starts and ends with these labels."""
+        """Yield at least the caller's entries whose namespace starts and ends with these labels."""
         # Chroma goes through every row that meets any one condition, so the kind is a last resort.
         metadata = Entry.pattern_metadata(start, end) or {"kind": "entry"}
         for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **metadata):
-            if isinstance(entry, Entry):
+            if isinstance(entry, Entry) and self._owners.shows(entry, granted):
                 yield entry, found
 
     def _existing(self, ids: Iterable[str]) -> dict[str, Entry]:
@@ -153,7 +153,7 @@ class MemuStore(BaseStore):
         paths = self._paths if op.index is None else _paths(op.index, InputError)
         return Entry(
             id=_id(op),
-            scope={} if op.value is None else self._scope(namespace),
+            scope={} if op.value is None else self._owners.scope(namespace),
             namespace=namespace,
             key=str(op.key),
             value=value,
@@ -162,15 +162,6 @@ class MemuStore(BaseStore):
             texts=tuple(text for path in paths for text in get_text_at_path(value, path)),
             arrival=arrival,
         )
-
-    def _scope(self, namespace: Namespace) -> Scope:
-        rules, owner = self._runtime.scopes, self._owner
-        if callable(owner):
-            user = owner(namespace)
-        else:
-            user = namespace[owner] if owner is not None and owner < len(namespace) else None
-        checked = Filter() if user is None else rules.for_reading({rules.owner: user})
-        return {field: value for field, (value,) in checked.allowed}
 
 
 def _id(op: GetOp | PutOp) -> str:
