@@ -32,6 +32,7 @@ from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
 from langchain_memu.domain.times import parse_time
 from langchain_memu.forget.forget import forget
 from langchain_memu.graphs import Graph, Run, TypedInput, Update, run_of
+from langchain_memu.identity import without_default_user_id
 from langchain_memu.memorize.graph import build_consolidate_graph, build_memorize_graph
 from langchain_memu.memorize.remember import remember
 from langchain_memu.memorize.update import update_item
@@ -70,7 +71,8 @@ class Engine:
         config = ensure_config(config)
         configurable = config.get("configurable", {})
         context = getattr(configurable.get(_RUNTIME_KEY), "context", None)
-        read, write = self.scopes.at_run_time(fixed, configurable, context, granted=granted)
+        given = without_default_user_id(configurable, fixed, granted)
+        read, write = self.scopes.at_run_time(fixed, given, context, granted=granted)
         thread_id = configurable.get("thread_id")
         return RunScope(
             read,

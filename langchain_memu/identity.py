@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig, ensure_config
@@ -53,6 +53,26 @@ class Identity:
                 f"The signed-in user has no valid scope. {error} MemoryService(identity=...) must "
                 f"return a dict that names {self._rules.owner}, or None for a trusted backend."
             ) from None
+
+
+def without_default_user_id(
+    configurable: Mapping[str, Any], fixed: object, granted: Sequence[Mapping[str, Any]]
+) -> Mapping[str, Any]:
+    """Drop the `user_id` that a LangGraph server fills in, if something else decides that field.
+
+    It is the user's identity, which `identity=` may have mapped to another id, and is blank on a
+    server with no authentication.
+    """
+    name = _attribute(configurable.get(_USER_KEY), "identity", configurable.get(f"{_USER_KEY}_id"))
+    is_fixed = isinstance(fixed, Mapping) and "user_id" in fixed
+    is_granted = any(
+        "user_id" in scope or name not in map(str, scope.get("user_id__in", [name]))
+        for scope in granted
+    )
+    is_decided = is_fixed or is_granted or "user_id__in" in configurable
+    if name is not None and configurable.get("user_id") == name and is_decided:
+        return {key: value for key, value in configurable.items() if key != "user_id"}
+    return configurable
 
 
 def _signed_in(config: RunnableConfig | None) -> list[object]:
