@@ -5,20 +5,23 @@ BIN := $(VENV)/bin
 WORKERS ?= 2
 PYTEST_FLAGS := --numprocesses $(WORKERS) --dist worksteal
 
-.PHONY: demo test test-fast lint format wheel floors bench notebooks
+.PHONY: demo test test-fast test-deployment lint format wheel floors bench notebooks
 
 demo: $(VENV)/.core
 	$(BIN)/langchain-memu demo
 
 # Many tests start a new interpreter. uv installs no bytecode, so where the environment forbids
 # writing it, each of them would compile every dependency again.
-test test-fast floors: export PYTHONDONTWRITEBYTECODE :=
+test test-fast test-deployment floors: export PYTHONDONTWRITEBYTECODE :=
 
 test: $(VENV)/.dev
 	$(BIN)/pytest $(PYTEST_FLAGS) $(ARGS)
 
 test-fast: $(VENV)/.dev
 	$(BIN)/pytest $(PYTEST_FLAGS) -m "not slow" $(ARGS)
+
+test-deployment: .venv-deployment/.installed
+	.venv-deployment/bin/pytest tests/deployment 'tests/test_docs.py::test_the_examples_run[deployment.md]' $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -59,4 +62,9 @@ $(VENV)/.core: pyproject.toml | $(BIN)/uv
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[all]' --group dev
+	@touch $@
+
+.venv-deployment/.installed: pyproject.toml | $(BIN)/uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-deployment
+	$(BIN)/uv pip install --quiet --python .venv-deployment/bin/python --editable '.[agents]' --group deployment
 	@touch $@

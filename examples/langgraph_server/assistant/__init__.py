@@ -1,0 +1,1 @@
+"""An agent that remembers each signed-in user."""
