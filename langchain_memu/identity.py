@@ -66,7 +66,7 @@ def without_default_user_id(
     name = _attribute(configurable.get(_USER_KEY), "identity", configurable.get(f"{_USER_KEY}_id"))
     is_fixed = isinstance(fixed, Mapping) and "user_id" in fixed
     is_granted = any(
-        "user_id" in scope or name not in map(str, scope.get("user_id__in", [name]))
+        "user_id" in scope or name not in [str(one) for one in scope.get("user_id__in", [name])]
         for scope in granted
     )
     is_decided = is_fixed or is_granted or "user_id__in" in configurable
