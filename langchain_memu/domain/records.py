@@ -3,7 +3,7 @@
 Fields, their defaults, partition ids and metadata keys are the stored format: only add to them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, timedelta, timezone
 from itertools import takewhile
 from typing import Annotated, Literal, NamedTuple, get_args
@@ -225,6 +225,10 @@ class Pair(BaseRecord):
 
     def partition(self, owner_field: str) -> str:
         return SHARED_PAIRS if self.shared else pair_partition(self.scope[owner_field])
+
+    def elsewhere(self) -> "Pair":
+        """Return it as it would be in its other partition, where another process may move it."""
+        return replace(self, shared=not self.shared)
 
     def searchable_texts(self) -> tuple[str, ...]:
         return (self.query,)

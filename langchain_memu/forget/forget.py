@@ -8,6 +8,7 @@ from langchain_memu.domain.records import (
     Forgotten,
     Item,
     Mark,
+    Pair,
     Record,
     Resource,
     Standalone,
@@ -40,7 +41,7 @@ def forget(runtime: Runtime, request: ForgetRequest) -> int:
                 store.scan(own, kind=STANDALONE_KINDS) if wanted is None else store.get(wanted, own)
             )
             others = [record for record, _ in found if isinstance(record, Standalone)]
-            store.commit(delete=others)
+            store.commit(delete=[*others, *(r.elsewhere() for r in others if isinstance(r, Pair))])
         removed += len(items) + len(others) + len(edited)
     return removed
 
@@ -49,7 +50,7 @@ def _plan(
     store: Store, index: Index, scope: Filter, ids: Sequence[str] | None
 ) -> tuple[list[Stored], list[Record]]:
     """Return what to write and what to delete. One commit takes it all, or none."""
-    found = index.records.values() if ids is None else (index.records.get(i) for i in ids)
+    found = index.records.values() if ids is None else (_named(index, i) for i in ids)
     named = [r for r in found if isinstance(r, Item | Resource) and scope.admits(r.scope)]
     facts = _mentions(index, scope, named) | _remembered_in(index, named)
     # A remembered fact is all that its resource holds, so each goes with the other.
@@ -67,6 +68,15 @@ def _plan(
     delete = {r.id: r for r in (*derived.delete, *said.values(), *facts.values(), *emptied)}
     kept = [stored for stored in derived.put(store) if stored.record.id not in delete]
     return markers + kept, list(delete.values())
+
+
+def _named(index: Index, record_id: str) -> Record | None:
+    """Return a record. A message that arrived during a forget may have lost its resource's."""
+    if record_id in index.records or not (thread := index.corpus.thread(record_id)):
+        return index.records.get(record_id)
+    return Resource(
+        id=record_id, scope=index.corpus.item(thread[0][2]).scope, modality="conversation"
+    )
 
 
 def _without_edits(index: Index, scope: Filter, ids: set[str], gone: list[Record]) -> list[Item]:

@@ -53,8 +53,8 @@ def _replayed(
 ) -> dict[int, Mark]:
     """Return, by number, the messages that are forgotten ones sent again, id or no id.
 
-    Such a message is in its old place in the thread, or next to an old neighbour. The same words
-    anywhere else were said anew.
+    Such a message is in its old place in the thread, or has no id or later time and is next to an
+    old neighbour. The same words anywhere else, or alone, were said anew.
     """
     marks: dict[str, list[Mark]] = {}
     for mark in forgotten.values():
@@ -62,12 +62,17 @@ def _replayed(
             marks.setdefault(mark.digest, []).append(mark)
     if len(messages) == 1 or not any(message.digest in marks for message in messages):
         return {}
-    kept = (index.corpus.item(row) for _, _, row in index.corpus.thread(resource_id))
+    kept = [index.corpus.item(row) for _, _, row in index.corpus.thread(resource_id)]
+    last_said = max((item.said_at for item in kept), default=None)
     thread = {mark.position: mark.digest for mark in forgotten.values()}
     thread |= {item.position: item.digest for item in kept}
     sent = dict(enumerate(message.digest for message in messages))
 
     def is_in_place(number: int, mark: Mark) -> bool:
+        message = messages[number]
+        is_later = message.created_at and last_said and message.created_at > last_said
+        if message.id or is_later:
+            return number == mark.position
         near = (step for step in (-1, 1) if number + step in sent)
         has_neighbour = any(sent[number + s] == thread.get(mark.position + s) for s in near)
         return number == mark.position or has_neighbour

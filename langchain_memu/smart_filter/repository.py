@@ -14,7 +14,7 @@ from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.smart_filter.access import Reader
 from langchain_memu.smart_filter.options import Exchange, PairReview
-from langchain_memu.store import Index, Matches, Store, Stored
+from langchain_memu.store import Index, Matches, Revised, Store, Stored
 
 _STREAMED_PAIRS = 500
 _MOST_OWNERS_INDEXED = 8
@@ -46,7 +46,7 @@ def add_review(store: Store, scope: Filter, memory_id: object, review: PairRevie
             shared=review.share,
         )
         with store.sharing_lock([owner] if new.shared != old.shared else []):
-            store.commit([Stored(new, vectors)], [old] if new.shared != old.shared else [])
+            store.commit([Revised(new, vectors)], [new.elsewhere()])
     return new
 
 

@@ -247,3 +247,13 @@ def test_a_forgotten_message_stays_away_when_part_of_its_thread_is_sent_again(
     assert "word4" not in texts(service.list_items(ANA))
     service.memorize_sync(["word4", ("assistant", "Again?")], user=ANA, conversation_id="c")
     assert "word4" in texts(service.list_items(ANA))
+
+
+@pytest.mark.parametrize("new", [{"id": "u4"}, {"created_at": "2025-06-01"}])
+def test_forgotten_words_with_a_new_id_or_a_later_time_are_a_new_message(service, new):
+    thread = ["Hello there", ("assistant", "Ready?"), "yes", ("assistant", "Done.")]
+    items = service.memorize_sync(thread, user=ANA, conversation_id="c", at="2025-01-01")["items"]
+    service.forget_sync(ANA, [items[2]["id"]])
+    service.memorize_sync("More", user=ANA, conversation_id="c", at="2025-01-02")
+    again = [{"role": "user", "content": "yes", **new}, ("assistant", "Done.")]
+    assert texts(service.memorize_sync(again, user=ANA, conversation_id="c")) == ["yes", "Done."]

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 from chromadb.errors import InternalError
 
-from langchain_memu import InputError, StoreError
+from langchain_memu import InputError, SmartMemoryManager, StoreError
 from tests.store.clients import finishes
 from tests.support import ANA, texts
 from tests.support.facts import everything, fact_model
@@ -238,3 +238,70 @@ def test_remembered_facts_and_pins_reach_another_process(join):
     assert second.remember_sync("I keep bees", user=ANA) == fact | {"pinned": True}
     second.forget_sync(ANA, [fact["id"]])
     assert first.list_resources(ANA) == []
+
+
+@pytest.mark.parametrize("is_forget", [False, True])
+def test_a_repeated_large_change_survives_a_slower_writer_that_then_dies(join, is_forget):
+    first, second = join(), join()
+    first.memorize_sync(MANY if is_forget else "hello", user=ANA)
+
+    def change(service):
+        service.forget_sync(ANA) if is_forget else service.memorize_sync(MANY, user=ANA)
+
+    def overtake():
+        first.client.after = lambda *request: finishes(*request) and 1 / 0
+        with pytest.raises(StoreError):
+            change(first)
+        first.client.mend()
+        change(first)
+        second.client.pause(finishes, lambda: 1 / 0)
+
+    second.client.pause(lambda method, _: method == "upsert", overtake)
+    with pytest.raises(StoreError):
+        change(second)
+    assert known(first) == known(join()) == ([] if is_forget else sorted([*MANY, "hello"]))
+
+
+@pytest.mark.parametrize("race", ["forget then share", "share then forget", "share then withdraw"])
+def test_a_pair_that_is_forgotten_or_withdrawn_during_its_sharing_is_served_to_nobody(join, race):
+    sharer, other, reader = services = [join(batch=300) for _ in range(3)]
+    pair = SmartMemoryManager(sharer).add_conversation_sync("Door code?", "zq77", "ana", "bot")
+
+    def seen_by(service):
+        return SmartMemoryManager(service).get_smart_filtered_memories_sync(
+            "Door code?", "ben", "bot"
+        )
+
+    def share():
+        SmartMemoryManager(sharer).review_sync(pair, "ana", 0.9, share=True)
+        assert len(seen_by(reader)) == race.startswith("share")
+
+    def undo():
+        if "forget" in race:
+            other.forget_sync(ANA)
+        else:
+            SmartMemoryManager(other).review_sync(pair, "ana", 0.9, share=False)
+
+    waiting, first, second = (
+        (other, share, undo) if race.startswith("share") else (sharer, undo, share)
+    )
+    waiting.client.pause(lambda method, _: method == "upsert", first)
+    second()
+    assert [seen_by(service) for service in (*services, join())] == [[]] * 4
+
+
+def test_a_long_message_that_is_pinned_during_a_forget_leaves_no_rows(join):
+    writer, forgetter = join(batch=300), join(batch=300)
+    item_id = say(writer, "code zq77. " * 900)
+    writer.client.pause(lambda method, _: method == "upsert", lambda: forgetter.forget_sync(ANA))
+    with pytest.raises(InputError):
+        writer.update_item(item_id, ANA, pinned=True)
+    assert "zq77" not in str(writer.client.collection.get()["documents"])
+
+
+def test_a_conversation_that_grew_during_a_forget_can_still_be_forgotten(join):
+    writer, forgetter = join(batch=300), join(batch=300)
+    writer.memorize_sync("old", user=ANA, conversation_id="c")
+    writer.client.pause(lambda method, _: method == "upsert", lambda: forgetter.forget_sync(ANA))
+    writer.memorize_sync("new", user=ANA, conversation_id="c")
+    assert forgetter.forget_sync(ANA, [forgetter.list_resources(ANA)[0]["id"]]) == 1

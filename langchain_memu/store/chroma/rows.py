@@ -106,13 +106,13 @@ def part_ids(record_id: str, head: Metadata) -> list[str]:
 
 def is_head(row: Row) -> bool:
     """Tell whether a row starts a record, as against a part or the store's bookkeeping."""
-    return PART_MARK not in row.id and PARTITION in row.metadata
+    kind = row.metadata.get("kind")
+    return PART_MARK not in row.id and kind not in (None, TOMBSTONE, PENDING, CONTROL)
 
 
 def is_remnant(row: Row) -> bool:
     """Tell whether a row is a `Revised` that landed after its record was deleted. None reads it."""
-    is_bookkeeping = row.metadata["kind"] in (TOMBSTONE, PENDING, CONTROL)
-    return not is_bookkeeping and PARTITION not in row.metadata
+    return "kind" not in row.metadata
 
 
 def tombstone(head: Row) -> Row:

@@ -11,7 +11,7 @@ from langchain_core.utils.iter import batch_iterate
 from langchain_memu.domain.errors import StoreError
 from langchain_memu.domain.records import Record
 from langchain_memu.store.chroma import rows as layout
-from langchain_memu.store.chroma.rows import PARTITION, STAMP, TOMBSTONE, Revised, Row, Stored
+from langchain_memu.store.chroma.rows import STAMP, TOMBSTONE, Revised, Row, Stored
 from langchain_memu.store.chroma.table import Table
 from langchain_memu.store.commit import staging
 from langchain_memu.store.commit.journal import Entries
@@ -38,9 +38,11 @@ class Change:
     ) -> None:
         self._table = table
         self._partitions = {r.id: partition_of(r) for r in (*delete, *(s.record for s in put))}
+        self._resources = {record.id for record, _ in put if record.kind == "resource"}
         self._new: list[Row] = []
         self._replaced: list[Row] = []
-        self._revised: list[str] = []
+        self._revised: dict[str, list[str]] = {}
+        """The ids of revised records, and of their new parts."""
         self.written: list[Stored] = []
         """What is put, less the revisions of records that are gone."""
         writes = StagedWrites(table, before.values())
@@ -57,7 +59,7 @@ class Change:
             for part in layout.part_ids(row.id, row.metadata)
         ]
         # A record that moves is, for the readers of its old partition, removed.
-        self._leaving = {r.id: partition_of(r) for r in delete if r.id in before}
+        self._leaving = [(r.id, partition_of(r)) for r in delete if r.id in before]
 
     def _add(self, stored: Stored, old: Row | None, *, is_live: bool) -> None:
         if isinstance(stored, Revised) and not is_live:
@@ -69,8 +71,8 @@ class Change:
             head.metadata = dict.fromkeys(old.metadata) | head.metadata
         if isinstance(stored, Revised):
             # Chroma merges this key back in, unless another process has deleted the record since.
-            del head.metadata[PARTITION]
-            self._revised.append(head.id)
+            del head.metadata["kind"]
+            self._revised[head.id] = [part.id for part in parts]
         (self._replaced if is_live else self._new).append(head)
 
     def send(self, entries: Entries, size: int) -> None:
@@ -85,9 +87,14 @@ class Change:
             self._send_staged(entries, size, room)
         self._table.delete(self._old_parts)
         if entries.rows_a_batch:
-            # What is left of a record that was deleted while it was being revised.
-            found = self._table.get(self._revised).values()
-            staging.delete_labelled(self._table, filter(layout.is_remnant, found), STAMP)
+            self._clear_remnants()
+
+    def _clear_remnants(self) -> None:
+        """Delete what was written of the records that were deleted during their revision."""
+        found = self._table.get(self._revised)
+        staging.delete_labelled(self._table, filter(layout.is_remnant, found.values()), STAMP)
+        lost = (i for i in self._revised if i not in found or not layout.is_head(found[i]))
+        self._table.delete(part for record_id in lost for part in self._revised[record_id])
 
     def _send_at_once(self, entries: Entries, notices: list[Row], size: int) -> None:
         rows = self._stamped(self._new + self._replaced, entries) + notices
@@ -98,20 +105,21 @@ class Change:
 
     def _send_staged(self, entries: Entries, size: int, room: int) -> None:
         table, marker = self._table, staging.new_marker()
+        is_shared = entries.rows_a_batch > 0
         table.write([staging.marker_row(marker)], size)
         doomed = [Row(row.id, {}) for row in self._deleted]
-        self._stage(marker, self._new, STAGED, size)
-        self._stage(marker, doomed, DOOMED, None)
+        self._stage(marker, self._new, STAGED, size, is_shared=is_shared)
+        self._stage(marker, doomed, DOOMED, None, is_shared=is_shared)
 
         # A retry after a crash finds a stale caption through facts that are still there, and stale
         # facts through a message that is still unedited. So resources go first and the rest last.
-        early = [row for row in self._replaced if row.metadata["kind"] == "resource"]
-        late = [row for row in self._replaced if row.metadata["kind"] != "resource"]
+        early = [row for row in self._replaced if row.id in self._resources]
+        late = [row for row in self._replaced if row.id not in self._resources]
         heads = [row.id for row in self._new if layout.PART_MARK not in row.id]
         for number, batch in enumerate([*batch_iterate(room, early + late), []]):
             if number == len(early) // room:
-                self._announce(entries, {i: self._partitions[i] for i in heads}, size)
-                self._announce(entries, self._leaving, size)
+                added = [(record_id, self._partitions[record_id]) for record_id in heads]
+                self._announce(entries, added + self._leaving, size)
                 if table.get([marker])[marker].metadata.get("abandoned"):
                     raise StoreError("The write stalled so long that purge cleared it. Repeat it.")
                 finish = staging.marker_row(marker, finished=True)
@@ -119,18 +127,27 @@ class Change:
             elif batch:
                 table.write(self._stamped(batch, entries), size)
         self._delete(doomed)
-        if entries.rows_a_batch:
+        if is_shared:
             self._keep(marker, heads, entries, size)
         table.delete([marker])
 
-    def _stage(self, marker: str, rows: list[Row], key: str, size: int | None) -> None:
+    def _stage(
+        self, marker: str, rows: list[Row], key: str, size: int | None, *, is_shared: bool
+    ) -> None:
         for number, batch in enumerate(self._table.in_turns(rows, spare_rows=1)):
+            # Another process may have made the same change since, and its label must stand.
+            now = self._table.get(row.id for row in batch if is_shared)
+            writes = StagedWrites(self._table, now.values())
             for row in batch:
-                row.metadata[key] = staging.label(marker, number)
+                old = now.get(row.id)
+                if old and (writes.is_visible(old) if key == STAGED else writes.is_removed(old)):
+                    row.metadata[key] = old.metadata.get(key)
+                else:
+                    row.metadata[key] = staging.label(marker, number)
             self._table.write([*batch, staging.marker_row(marker)], size)
 
-    def _announce(self, entries: Entries, partitions: dict[str, str], size: int) -> None:
-        for batch in self._table.in_turns(entries.notices(partitions)):
+    def _announce(self, entries: Entries, records: list[tuple[str, str]], size: int) -> None:
+        for batch in self._table.in_turns(entries.notices(records)):
             self._table.write(batch, size)
 
     def _delete(self, doomed: list[Row]) -> None:
@@ -143,12 +160,12 @@ class Change:
 
     def _keep(self, marker: str, heads: list[str], entries: Entries, size: int) -> None:
         """Make staged records independent of labels that another process may replace."""
-        taken = {}
+        taken = []
         for batch in self._table.in_turns(heads):
             self._table.write([Row(record_id, {KEPT: True}) for record_id in batch], None)
             for row in self._table.get(batch).values():
                 if staging.marker_of(row, STAGED) != marker:
-                    taken[row.id] = self._partitions[row.id]
+                    taken.append((row.id, self._partitions[row.id]))
         if taken:
             self._announce(entries, taken, size)
             self._table.write(entries.advance(), size)

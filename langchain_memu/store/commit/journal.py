@@ -117,12 +117,12 @@ class Entries:
         own = self._counters.get(partition)
         return _stamp(own.run, own.count + 1) if own else ""
 
-    def notices(self, partitions: dict[str, str]) -> list[Row]:
-        """Return rows that send readers of the next batch to some records, given by partition."""
+    def notices(self, records: Collection[tuple[str, str]]) -> list[Row]:
+        """Return rows that send readers of the next batch to records, given as id and partition."""
         rows = []
         for partition in self._counters:
             stamp = self.next_stamp(partition)
-            ids = (record_id for record_id, one in partitions.items() if one == partition)
+            ids = (record_id for record_id, one in records if one == partition)
             for some in batch_iterate(_IDS_A_NOTICE, ids):
                 about = {STAMP: stamp, "ids": " ".join(some)}
                 rows.append(_row(f"notice-{random_id()}", partition + _NOTICES, about))

@@ -84,7 +84,8 @@ class IndexCache:
             self._unsure = frozenset() if self._unsure is unsure and written else self._unsure
 
     def clear(self) -> None:
-        """Drop every index."""
+        """Drop every index, once Chroma's log holds nothing more to apply."""
+        self._unsure = frozenset()
         self._residents.clear()
 
     def _caught_up(self, journal: Journal, partitions: Partitions, entry: Cached | None) -> Cached:
