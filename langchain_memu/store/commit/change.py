@@ -135,15 +135,16 @@ class Change:
         self, marker: str, rows: list[Row], key: str, size: int | None, *, is_shared: bool
     ) -> None:
         for number, batch in enumerate(self._table.in_turns(rows, spare_rows=1)):
-            # Another process may have made the same change since, and its label must stand.
+            # Another process may have made the same change since, and that must stand.
             now = self._table.get(row.id for row in batch if is_shared)
             writes = StagedWrites(self._table, now.values())
             for row in batch:
                 old = now.get(row.id)
-                if old and (writes.is_visible(old) if key == STAGED else writes.is_removed(old)):
-                    row.metadata[key] = old.metadata.get(key)
-                else:
-                    row.metadata[key] = staging.label(marker, number)
+                row.metadata[key] = staging.label(marker, number)
+                if old and key == STAGED and writes.is_visible(old):
+                    row.metadata[KEPT] = True
+                elif old and key == DOOMED and writes.is_removed(old):
+                    row.metadata[DOOMED] = old.metadata[DOOMED]
             self._table.write([*batch, staging.marker_row(marker)], size)
 
     def _announce(self, entries: Entries, records: list[tuple[str, str]], size: int) -> None:
