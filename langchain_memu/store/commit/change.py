@@ -126,9 +126,11 @@ class Change:
                 table.write([*self._stamped(batch, entries), finish], size)
             elif batch:
                 table.write(self._stamped(batch, entries), size)
-        self._delete(doomed)
         if is_shared:
+            self._delete(doomed)
             self._keep(marker, heads, entries, size)
+        else:
+            table.delete(row.id for row in doomed)
         table.delete([marker])
 
     def _stage(
