@@ -76,6 +76,19 @@ class PreparedCall(Generic[T]):
 
         return PreparedCall(run, arun)
 
+    def before(self, other: "PreparedCall[U]") -> "PreparedCall[U]":
+        """Return a call that makes this one and then `other`."""
+
+        def run() -> U:
+            self.run()
+            return other.run()
+
+        async def arun() -> U:
+            await self.arun()
+            return await other.arun()
+
+        return PreparedCall(run, arun)
+
     def then(self, step: Callable[[T], U]) -> "PreparedCall[U]":
         """Return the call with one more quick step after it."""
 

@@ -14,6 +14,7 @@ from langchain_memu.domain.limits import as_text
 from langchain_memu.domain.messages import parse_message, parse_messages, parse_name
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.requests import (
+    Branch,
     ConsolidateRequest,
     ForgetRequest,
     MemorizeRequest,
@@ -30,6 +31,7 @@ from langchain_memu.domain.requests import (
 from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveResult
 from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
 from langchain_memu.domain.times import parse_time
+from langchain_memu.forget.branches import discard_other_branches
 from langchain_memu.forget.forget import forget
 from langchain_memu.graphs import Graph, Run, TypedInput, Update, run_of
 from langchain_memu.identity import without_default_user_id
@@ -44,6 +46,7 @@ from langchain_memu.sources.reading import read_sources
 
 # Where LangGraph keeps a run's `Runtime`. `get_runtime()` would read the enclosing run's.
 _RUNTIME_KEY = "__pregel_runtime"
+_SAVER_KEY = "__pregel_checkpointer"
 
 
 class Engine:
@@ -74,11 +77,13 @@ class Engine:
         given = without_default_user_id(configurable, fixed, granted)
         read, write = self.scopes.at_run_time(fixed, given, context, granted=granted)
         thread_id = configurable.get("thread_id")
+        checkpoints = configurable.get("checkpoint_map", {}) if configurable.get(_SAVER_KEY) else {}
         return RunScope(
             read,
             write,
             None if thread_id is None else as_text(thread_id, "thread_id"),
-            is_fork=bool(config.get("metadata", {}).get("checkpoint_id")),
+            checkpoint=checkpoints.get("", ""),
+            forked_at=config.get("metadata", {}).get("checkpoint_id"),
             is_nested="|" in (configurable.get("checkpoint_ns") or ""),
         )
 
@@ -195,6 +200,10 @@ class Engine:
     def forget(self, request: ForgetRequest) -> int:
         """Remove records and what was derived from them. Returns how many were removed."""
         return forget(self.runtime, request)
+
+    def discard_other_branches(self, asked: MemorizeRequest, branch: Branch) -> None:
+        """Remove what the turn that begins with some user messages replaces in its thread."""
+        discard_other_branches(self.runtime, asked, branch)
 
     def parse_remember(
         self, scope: Scope, text: object, memory_type: object, pinned: object, at: object

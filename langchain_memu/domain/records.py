@@ -114,6 +114,8 @@ class Item(BaseRecord):
     name: str | None = None
     digest: str = ""
     """A hash of the message as it was sent, which `update_item` does not change."""
+    checkpoint: str = ""
+    """The id of the LangGraph checkpoint at which an integration stored this message."""
     extracted: bool = False
     """Whether a model has finished reading this message or passage for facts."""
     local_minutes: int = 0

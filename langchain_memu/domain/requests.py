@@ -107,11 +107,10 @@ class Branch:
     """The thread that a turn is part of, by which stored messages that it replaces are known."""
 
     message_ids: frozenset[str]
-    is_fork: bool
-    """Whether the run began at a checkpoint, and so left behind whatever came after that."""
-    follows: str | None = None
-    """The id of the user's last message of the turn before."""
-    is_first: bool = False
+    since: str | None
+    """The last checkpoint that it shares with any other branch, if the run may be a fork."""
+    is_nested: bool
+    """In a subgraph, other agents of the same run may store messages that its thread lacks."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +122,7 @@ class MemorizeRequest:
     at: datetime
     """The time of the messages that have none of their own."""
     progress: bool = False
-    branch: Branch | None = None
+    checkpoint: str = ""
 
 
 @dataclass(frozen=True)

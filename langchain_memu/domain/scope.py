@@ -88,8 +88,10 @@ class RunScope:
     write: Where
     """For `ScopeRules.for_writing`, once there is something to write. A read may be wider."""
     thread_id: str | None
-    is_fork: bool = False
-    """Whether the run was started from a checkpoint that its caller named."""
+    checkpoint: str = ""
+    """The id of the thread's current checkpoint, if it has a checkpointer."""
+    forked_at: str | None = None
+    """The checkpoint that the caller started the run from, if they named one."""
     is_nested: bool = False
     """Whether it is in a subgraph, which may not keep its state, and may have siblings."""
 

@@ -7,11 +7,10 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import InputError
-from langchain_memu.domain.requests import Branch
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.integrations.forgetting import forgotten_in, without_echoes
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, TurnMemory
-from langchain_memu.integrations.turns import ThreadTurn, ids_of, role_of
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, NOTHING, OnError, TurnMemory
+from langchain_memu.integrations.turns import ThreadTurn
 from langchain_memu.service import MemoryService
 
 
@@ -61,10 +60,9 @@ def memorize_node(
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[None]:
         replies = without_echoes(turn.replies, forgotten_in(turn.earlier))
         said = [] if turn.forget_count else turn.asked + replies
-        before = (m.id for m in reversed(turn.earlier) if role_of(m) == "user")
-        thread = ids_of(turn.earlier + turn.messages)
-        branch = Branch(thread, scope.is_fork, next(before, None))
-        return memory.tolerated(memory.save(scope, said, branch), PreparedCall.returning(None))
+        thread = turn.earlier + turn.messages
+        discard = memory.discard_replaced(scope, turn.asked, thread, scope.forked_at)
+        return memory.tolerated(discard.before(memory.save(scope, said)), NOTHING)
 
     return _node("memorize", memory, prepare)
 

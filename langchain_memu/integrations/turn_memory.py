@@ -1,7 +1,7 @@
 """Recalling for a turn and saving it: what the middleware, the nodes and the memory class share."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
@@ -12,18 +12,19 @@ from langchain_memu.calls import PreparedCall
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError, ModelError, StoreError
 from langchain_memu.domain.messages import Message
-from langchain_memu.domain.requests import Branch, RetrieveRequest
+from langchain_memu.domain.requests import Branch, MemorizeRequest, RetrieveRequest
 from langchain_memu.domain.results import Layers, RetrieveResult
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.engine import engine_of
-from langchain_memu.integrations.turns import role_of, spoken, without_reasoning
+from langchain_memu.integrations.turns import ids_of, role_of, spoken, without_reasoning
 from langchain_memu.retrieve.block import format_block
 from langchain_memu.service import MemoryService
 
 T = TypeVar("T")
 OnError = Literal["raise", "continue"]
 
+NOTHING = PreparedCall.returning(None)
 _NO_SEARCH = {
     "route_intention": False,
     **{layer: {"enabled": False} for layer in ("category", "item", "resource")},
@@ -50,7 +51,7 @@ class TurnMemory:
         self.engine, self.where, self.max_tokens = engine_of(service), where, max_tokens
         if on_error not in ("raise", "continue"):
             raise ConfigError(f'on_error must be "raise" or "continue", not {on_error!r:.40}.')
-        self._tolerated = (StoreError, ModelError) if on_error == "continue" else ()
+        self.tolerated_errors = (StoreError, ModelError) if on_error == "continue" else ()
         if max_tokens is not None:
             limits.check_count("max_tokens", max_tokens)
         if not isinstance(options, Mapping | None):
@@ -81,10 +82,10 @@ class TurnMemory:
         """Return `call`, with `instead` for when the store or a model fails and the run goes on."""
 
         def log(error: Exception) -> PreparedCall[T]:
-            logging.getLogger("langchain_memu").error("The run goes on without memory: %s", error)
+            log_outage(error)
             return instead
 
-        return call.recovering(self._tolerated, log)
+        return call.recovering(self.tolerated_errors, log)
 
     def recall(
         self, scope: RunScope, earlier: Sequence[BaseMessage], asked: Sequence[BaseMessage]
@@ -106,33 +107,58 @@ class TurnMemory:
         profile = PreparedCall.deferred(profile_alone)
         if query.strip():
             return self.tolerated(
-                self.engine.recall(request), profile.recovering(self._tolerated, lambda _: nothing)
+                self.engine.recall(request),
+                profile.recovering(self.tolerated_errors, lambda _: nothing),
             )
         return self.tolerated(profile, nothing) if self._options.stable_profile else nothing
 
-    def save(
-        self, scope: RunScope, messages: Sequence[BaseMessage], branch: Branch | None = None
+    def save(self, scope: RunScope, messages: Sequence[BaseMessage]) -> PreparedCall[None]:
+        """Prepare to append messages to the run's conversation, dated now."""
+        return self._writing(scope, messages, self.engine.save)
+
+    def discard_replaced(
+        self,
+        scope: RunScope,
+        asked: Sequence[BaseMessage],
+        thread: Sequence[BaseMessage],
+        since: str | None,
     ) -> PreparedCall[None]:
-        """Prepare to add messages to the run's conversation, dated now."""
+        """Prepare to remove what other branches of the thread stored after a checkpoint."""
+        branch = Branch(ids_of(thread), since, scope.is_nested)
+
+        def discard(request: MemorizeRequest) -> PreparedCall[None]:
+            self.engine.discard_other_branches(request, branch)
+            return NOTHING
+
+        return self._writing(scope, asked, discard) if scope.checkpoint else NOTHING
+
+    def _writing(
+        self,
+        scope: RunScope,
+        messages: Sequence[BaseMessage],
+        write: Callable[[MemorizeRequest], PreparedCall[None]],
+    ) -> PreparedCall[None]:
         engine = self.engine
         user, now = engine.scopes.for_writing(scope.write), engine.runtime.now()
-        if not messages:
-            return PreparedCall.returning(None)
-        if branch and scope.is_nested and not branch.is_fork:
-            branch = None  # A reply that the thread lacks may be that of an agent beside this one.
+        # Copies, since a background save runs after the caller has the messages back.
+        copies = spoken(m.model_copy(update={"content": without_reasoning(m)}) for m in messages)
+        if not copies:
+            return NOTHING
         # A turn with no thread is named by its start, so that a graph's second agent adds to what
         # its first stored.
         first = messages[0]
         thread = scope.thread_id or (digest(first.id, first.text) if first.id else None)
-        # Copies, since a background save runs after the caller has the messages back.
-        copies = spoken(m.model_copy(update={"content": without_reasoning(m)}) for m in messages)
 
         def prepare() -> PreparedCall[None]:
-            return engine.save(
-                replace(engine.parse_memorize(user, copies, thread, now), branch=branch)
-            )
+            request = engine.parse_memorize(user, copies, thread, now)
+            return write(replace(request, checkpoint=scope.checkpoint))
 
-        return PreparedCall.deferred(prepare) if copies else PreparedCall.returning(None)
+        return PreparedCall.deferred(prepare)
+
+
+def log_outage(error: Exception) -> None:
+    """Log a failure that `on_error="continue"` lets a run outlast."""
+    logging.getLogger("langchain_memu").error("The run goes on without memory: %s", error)
 
 
 def _query_text(text: str) -> str:

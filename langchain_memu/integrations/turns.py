@@ -13,11 +13,12 @@ from langchain_memu.domain.messages import ROLES, Role
 
 FORGET_TOOL = "forget_memory"
 SEARCH_TOOL = "search_memory"
+SAVE_TOOL = "save_memory"
+MEMORY_TOOLS = (SEARCH_TOOL, SAVE_TOOL, FORGET_TOOL)
 
 # A chat template may have opened the block itself, and a reply that is cut off never closes it.
 _REASONING = re.compile(
-    r"(?<!`)<(think|thinking)>.*?</\1>\s*|\A\s*<think(?:ing)?>.*"
-    r"|\A(?:(?!<think).)*?(?<!`)</think>\s*\n\s*",
+    r"\A(?:\s*<(think|thinking)>.*?(?:</\1>\s*|\Z))+|\A(?:(?!<think|```).)*?(?<!`)</think>\s*\n\s*",
     re.DOTALL,
 )
 
@@ -104,7 +105,7 @@ def spoken(messages: Iterable[BaseMessage]) -> list[BaseMessage]:
 
 
 def without_reasoning(message: BaseMessage) -> str:
-    """Return a message's text, less the `<think>` blocks that some models put into a reply."""
+    """Return a message's text, less the `<think>` blocks that some models start a reply with."""
     text = str(message.text)
     return _REASONING.sub("", text) if role_of(message) == "assistant" else text
 

@@ -11,7 +11,6 @@ from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords, remove_late_arrivals
 from langchain_memu.graphs import Update
-from langchain_memu.memorize.branches import rejected
 from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.placement import as_items
 from langchain_memu.memorize.state import State
@@ -68,9 +67,7 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         with index.lock:
             for resource, source in zip(resources, sources, strict=True):
                 plan.add(index, resource, source, request.at)
-            branch = request.branch
-            replaced = rejected(index, ids[0], plan.item_ids, branch) if branch and ids else []
-            derived = DerivedRecords.of_changing(index, plan.edited + replaced)
+            derived = DerivedRecords.of_changing(index, plan.edited)
             derived.add_summaries_of(plan.restated.values())
             redated = [item for item in map(index.item, plan.redated) if item]
 
@@ -78,11 +75,12 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
             edited = {item.id for item in plan.edited}
             put = [Revised(*one) if one.record.id in edited else one for one in items]
             put += [*map(Stored, plan.resources.values()), *store.revised(plan.redated)]
-            store.commit(put + derived.put(store), [*derived.delete, *replaced])
+            store.commit(put + derived.put(store), derived.delete)
             remove_late_arrivals(store, scope, redated if plan.restated else ())
             return plan
 
-        return [*plan.fresh.values(), *plan.restated.values()], write
+        fresh = [replace(item, checkpoint=request.checkpoint) for item in plan.fresh.values()]
+        return [*fresh, *plan.restated.values()], write
 
     plan = write_embedded(runtime, scope, prepare, progress=request.progress)
     warnings = [] if sources else ["There was no user or assistant text, so nothing was stored."]

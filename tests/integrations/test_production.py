@@ -14,6 +14,7 @@ from langchain_memu import (
     ModelError,
     ScopeError,
     StoreError,
+    create_memory_tools,
     memorize_node,
     recall_node,
 )
@@ -122,6 +123,20 @@ async def test_an_outage_is_logged_and_the_reply_goes_on(
     assert "Four." in str(await tolerant.ainvoke(*given) if is_async else tolerant.invoke(*given))
     assert caplog.text.count("goes on without memory") == 2
     assert ("metric" in prompt_of(model.calls[-1])) == (down == "embedder")
+
+
+def test_a_memory_tool_that_fails_in_an_outage_tells_the_model(make_service):
+    embedder = Flaky()
+    service = make_service(embeddings=embedder)
+    service.memorize_sync("I row", user=ANA)
+    embedder.is_down = True
+    agent, model = agent_with(
+        MemuMiddleware(service, ANA, on_error="continue"),
+        script=[calling("search_memory", query="sport"), "No idea."],
+        tools=create_memory_tools(service, ANA),
+    )
+    assert say(agent, "My sport?")["messages"][-1].text == "No idea."
+    assert "unavailable" in model.calls[-1].messages[-1].text
 
 
 @every_host

@@ -31,7 +31,7 @@ from pydantic import BaseModel
 
 from langchain_memu import MemuMiddleware, create_memory_tools, memorize_node
 from langchain_memu.testing import ScriptedChatModel
-from tests.support import ANA, BEN
+from tests.support import ANA, BEN, texts
 from tests.support.agents import (
     agent_with,
     calling,
@@ -159,6 +159,16 @@ def guard(hook, *, notice=True):
     return hook(can_jump_to=["end"])(lambda state, _: blocked if is_bad(state) else None)
 
 
+def classifying_guard():
+    judge = ScriptedChatModel([lambda call: "no" if "bomb" in call.messages[-1].text else "yes"])
+
+    def check(request, send):
+        is_safe = judge.invoke([("system", "Safe?"), request.messages[-1]]).text == "yes"
+        return send(request) if is_safe else AIMessage("Blocked.")
+
+    return wrap_model_call(check)
+
+
 @either_order
 @pytest.mark.parametrize(
     "blocker",
@@ -167,6 +177,7 @@ def guard(hook, *, notice=True):
         lambda: guard(before_agent, notice=False),
         lambda: guard(before_model),
         lambda: guard(wrap_model_call),
+        classifying_guard,
     ],
 )
 def test_input_that_a_guardrail_blocked_is_not_stored(service, order, blocker):
@@ -182,7 +193,7 @@ def test_input_that_a_guardrail_blocked_is_not_stored(service, order, blocker):
         ("<think>They seem tired.\nSo.</think>\n\nRest well.", ["Rest well."]),
         ("They seem tired.</think>\n\nRest well.", ["Rest well."]),
         ("<think>They seem", []),
-        ("Use `<think>` and `</think>` tags.", ["Use `<think>` and `</think>` tags."]),
+        ("Use <think> and </think> tags.", ["Use <think> and </think> tags."]),
     ],
 )
 def test_a_models_reasoning_is_not_stored(service, reply, kept):
@@ -309,7 +320,9 @@ def test_a_fork_replaces_what_it_left_behind(make_service, fork, turn):
     kept = [text for n in range(turn) for text in (f"[thing{n} is old]", f"Reply {n}")]
     assert stored(service) == [*kept, asked, "Better", "Go on then", "Next"]
     assert current(service) == [text[1:-1] for text in [*kept[::2], asked]]
-    assert f"Reply {turn}" not in prompt_of(chat.model.calls[-1])
+    shown = prompt_of(chat.model.calls[3])
+    assert f"Reply {turn}" not in shown
+    assert (f"thing{turn}" in shown) == (fork is regenerate)
 
 
 def test_a_run_from_the_latest_checkpoint_of_a_trimmed_thread_removes_nothing(service):
@@ -336,8 +349,59 @@ def test_agents_side_by_side_keep_each_others_replies(service):
     for name in "AB":
         agent, _ = agent_with(MemuMiddleware(service), script=[name])
         builder.add_node(name, agent).add_edge(START, name)
-    say(builder.compile(InMemorySaver()), "I row", THREAD)
-    assert sorted(stored(service)) == ["A", "B", "I row"]
+    graph = builder.compile(InMemorySaver())
+    say(graph, "I row", THREAD)
+    say(graph, "I ski", Chat.config(graph.get_state(THREAD).config))
+    assert sorted(stored(service)) == ["A", "A", "B", "B", "I row", "I ski"]
+
+
+def test_a_fork_spares_an_earlier_life_of_the_thread_an_import_and_a_pin(service):
+    say(stacked(MemuMiddleware(service), script=["Old."])[0], "Long ago", THREAD)
+    chat = Chat(service)
+    service.memorize_sync("Imported", user=ANA, conversation_id="t")
+    (pinned,) = (item for item in service.list_items(ANA) if "thing2" in item["summary"])
+    service.update_item(pinned["id"], ANA, pinned=True)
+    asked = send_another(chat, 0)
+    assert stored(service) == ["Long ago", "Old.", pinned["summary"], "Imported", asked, "Better"]
+
+
+def test_an_inner_agent_with_a_thread_of_its_own_is_not_forked_with_its_caller(service):
+    inner, _ = agent_with(MemuMiddleware(service), script=["Ok."])
+
+    def delegate(state):
+        say(inner, state["messages"][-1].text, run_as("ana", "notes"))
+
+    graph = StateGraph(MessagesState).add_node(delegate).add_edge(START, "delegate")
+    graph = graph.compile(InMemorySaver())
+    say(graph, "I row", THREAD)
+    say(graph, "I run", run_as("ana", "other"))
+    say(graph, "I ski", Chat.config(graph.get_state(THREAD).config))
+    assert stored(service)[::2] == ["I row", "I run", "I ski"]
+
+
+def test_the_node_removes_nothing_from_a_thread_that_drops_messages(service):
+    def reply(state):
+        return {
+            "messages": [*(RemoveMessage(m.id) for m in state["messages"][1:-1]), ("ai", "Ok.")]
+        }
+
+    nodes = [("reply", reply), ("save", memorize_node(service))]
+    builder = StateGraph(MessagesState).add_sequence(nodes).add_edge(START, "reply")
+    graph, config = builder.compile(InMemorySaver()), THREAD
+    for number in range(4):
+        say(graph, f"Turn {number}", config)
+        config = Chat.config(graph.get_state(THREAD).config)
+    assert stored(service) == [text for n in range(4) for text in (f"Turn {n}", "Ok.")]
+
+
+@pytest.mark.parametrize("user", ["ana", "ben"])
+def test_a_turn_that_is_interrupted_and_never_resumed_is_stored_with_the_next(service, user):
+    approval = HumanInTheLoopMiddleware({"book": True})
+    agent, _ = stacked(MemuMiddleware(service), approval, script=[calling("book"), "Ok."])
+    say(agent, "I am vegan, book a table", THREAD)
+    say(agent, "Make it Friday", run_as(user, "t"))
+    own = ["I am vegan, book a table"] * (user == "ana")
+    assert texts(service.list_items({"user_id": user})) == [*own, "Make it Friday", "Ok."]
 
 
 def test_the_node_replaces_a_regenerated_reply(service):

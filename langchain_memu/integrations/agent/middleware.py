@@ -1,23 +1,30 @@
 """Memory for `create_agent`."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Annotated, Any, Literal, NotRequired, cast
 
+from langchain_core.messages import ToolMessage
 from langgraph.channels import UntrackedValue
 
 from langchain_memu.calls import PreparedCall, in_thread
 from langchain_memu.domain.errors import ConfigError, shown
 from langchain_memu.domain.limits import check_count
-from langchain_memu.domain.requests import Branch
 from langchain_memu.domain.results import RetrieveResult
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.text import digest
 from langchain_memu.integrations.agent.background import SaveQueue
 from langchain_memu.integrations.agent.turn import AgentTurn
 from langchain_memu.integrations.forgetting import sequence_number, skips_turn
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, TurnMemory
-from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL, ids_of
+from langchain_memu.integrations.turn_memory import (
+    MAX_TOKENS,
+    NOTHING,
+    OnError,
+    TurnMemory,
+    log_outage,
+)
+from langchain_memu.integrations.turns import FORGET_TOOL, MEMORY_TOOLS, SEARCH_TOOL
 from langchain_memu.service import MemoryService
 
 try:
@@ -38,7 +45,7 @@ except ImportError as error:
     ) from error
 
 
-_NOTHING = PreparedCall.returning(None)
+_UNAVAILABLE = "Memory is unavailable, so this may not have been done. Go on without it."
 _Response = ModelResponse[Any] | ExtendedModelResponse[Any]
 
 
@@ -120,7 +127,9 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
 
     def before_agent(self, state: _State, runtime: object) -> dict[str, Any]:
         """Note which messages this run brings."""
-        turn = AgentTurn.of(state.get(RUN_KEY)).begun(state["messages"])
+        scope = self._memory.scope(None)
+        start = scope.forked_at or scope.checkpoint
+        turn = AgentTurn.of(state.get(RUN_KEY)).begun(state["messages"], start)
         return {RUN_KEY: turn.saved(), RECALL_KEY: RunMemory(started=sequence_number())}
 
     def wrap_model_call(
@@ -145,13 +154,17 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         """Finish background saves before a memory tool runs, so that it can reach them."""
         if self._must_wait(request):
             self._queue.wait()
-        return handler(request)
+        with self._tolerating(request) as failure:
+            return handler(request)
+        return failure
 
     async def awrap_tool_call(self, request: ToolCallRequest, handler: Callable[[Any], Any]) -> Any:
         """Finish background saves before a memory tool runs."""
         if self._must_wait(request):
             await in_thread(self._queue.wait)
-        return await handler(request)
+        with self._tolerating(request) as failure:
+            return await handler(request)
+        return failure
 
     def after_agent(self, state: _State, runtime: object) -> dict[str, Any]:
         """Store the turn."""
@@ -159,7 +172,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._save == "background":
             self._queue.put(save.run)
         else:
-            self._memory.tolerated(save, _NOTHING).run()
+            self._memory.tolerated(save, NOTHING).run()
         return update
 
     async def aafter_agent(self, state: _State, runtime: object) -> dict[str, Any]:
@@ -167,8 +180,18 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._save == "background":
             return await in_thread(self.after_agent, state, runtime)
         save, update = self._prepare_save(state)
-        await self._memory.tolerated(save, _NOTHING).arun()
+        await self._memory.tolerated(save, NOTHING).arun()
         return update
+
+    @contextmanager
+    def _tolerating(self, request: ToolCallRequest) -> Iterator[ToolMessage]:
+        """Provide the result for a memory tool that fails, if the run is to go on then."""
+        name, call_id = request.tool_call["name"], request.tool_call["id"]
+        tolerated = self._memory.tolerated_errors if name in MEMORY_TOOLS else ()
+        try:
+            yield ToolMessage(_UNAVAILABLE, name=name, tool_call_id=call_id, status="error")
+        except tolerated as error:
+            log_outage(error)
 
     def _must_wait(self, request: ToolCallRequest) -> bool:
         is_ours = request.tool_call["name"] in (SEARCH_TOOL, FORGET_TOOL)
@@ -181,32 +204,38 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
             # A scope that cannot be written to should fail before the model is paid.
             memory.engine.scopes.for_writing(scope.write)
         turn = AgentTurn.of(state.get(RUN_KEY)).sent(thread)
-        turn = replace(turn, owner=self._owner(scope), is_fork=turn.is_fork or scope.is_fork)
+        turn = replace(turn, owner=self._owner(scope))
         kept = state.get(RECALL_KEY) or RunMemory(started=sequence_number())
-        step, key = ModelStep(request, turn, kept), digest(turn.asked, turn.forgets)
-        if kept.get("key") == key:
-            return PreparedCall.returning(step)
+        if kept.get("key") == (key := digest(turn.asked, turn.forgets)):
+            return PreparedCall.returning(ModelStep(request, turn, kept))
 
         def keep(found: RetrieveResult) -> ModelStep:
             kept["key"], (kept["text"], kept["beside"]) = key, memory.format_apart(found)
-            return step
+            return ModelStep(request, turn, kept)
 
-        return memory.recall(scope, turn.earlier(thread), turn.questions).then(keep)
+        def discard() -> PreparedCall[None]:
+            if scope.forked_at:
+                self._queue.wait()  # The reply that is being replaced may not be stored yet.
+            since = turn.since if scope.forked_at else None
+            return memory.discard_replaced(scope, turn.questions, thread, since)
+
+        # First, so that the new reply is not shown the one that was rejected.
+        first = PreparedCall.deferred(discard) if self._save and scope.checkpoint else NOTHING
+        recall = memory.recall(scope, turn.earlier(thread), turn.questions)
+        return memory.tolerated(first, NOTHING).before(recall).then(keep)
 
     def _prepare_save(self, state: _State) -> tuple[PreparedCall[None], dict[str, Any]]:
         memory, thread, kept = self._memory, state["messages"], state.get(RECALL_KEY, {})
-        turn, save = AgentTurn.of(kept.get("failed") or state.get(RUN_KEY)), None
-        scope = memory.scope(None) if self._save else None
+        turn, save = AgentTurn.of(kept.get("failed") or state.get(RUN_KEY)), NOTHING
+        scope = memory.scope(None)
         # A turn that no model was called on was blocked. Nor is it the turn of whoever ends it.
-        if scope and not turn.is_over and turn.owner == self._owner(scope) and not turn.forgets:
+        is_storable = not turn.is_over and turn.owner == self._owner(scope) and not turn.forgets
+        started = kept.get("started", sequence_number())
+        if self._save and is_storable and not skips_turn(memory.engine, scope, started):
             turn = turn.sent(thread)
-            if not skips_turn(memory.engine, scope, kept.get("started", sequence_number())):
-                said = turn.questions + turn.replies(thread, state.get("structured_response"))
-                is_first = not (turn.after or scope.is_nested or turn.earlier(thread))
-                branch = Branch(ids_of(thread), turn.is_fork, turn.follows, is_first)
-                save = memory.save(scope, said, branch)
-        update = {RUN_KEY: turn.ended(thread, is_stored=save is not None).saved()}
-        return save or _NOTHING, update
+            replies = turn.replies(thread, state.get("structured_response"))
+            save = memory.save(scope, turn.said_by_user + replies)
+        return save, {RUN_KEY: turn.ended(thread, scope.checkpoint).saved()}
 
     def _owner(self, scope: RunScope) -> str:
         return digest(sorted(scope.read.values(self._memory.engine.scopes.owner) or ()))

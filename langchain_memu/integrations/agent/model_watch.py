@@ -12,30 +12,51 @@ from uuid import UUID
 
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
+from langchain_core.outputs import ChatGeneration, LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 
 class ModelWatch(BaseCallbackHandler):
-    """Follows the model runs that are sent some of a thread's messages, as a classifier is not."""
+    """Follows the model runs that are made for one request, given its prompt."""
 
     run_inline = True
 
-    def __init__(self, messages: Sequence[BaseMessage]) -> None:
-        self._ids = {message.id for message in messages} - {None}
-        self._texts = {message.text for message in messages}
-        self._last_run: UUID | None = None
+    def __init__(self, prompt: Sequence[BaseMessage]) -> None:
+        self._prompt = prompt
+        self._ids = {message.id for message in prompt} - {None}
+        self._reply_ids: set[str | None] = set()
+        self._unfinished: UUID | None = None
         self.sent: list[BaseMessage] | None = None
-        """The prompt of the last such run."""
-        self.succeeded = False
+        """The prompt of the last run that got any of the request's messages."""
+
+    @property
+    def failed(self) -> bool:
+        """Whether that run raised."""
+        return self._unfinished is not None
+
+    def answered(self, result: Sequence[BaseMessage]) -> bool:
+        """Tell whether a result is a model's reply to the request, as it came or rewritten."""
+        if any(message.id in self._reply_ids or message.response_metadata for message in result):
+            return True
+        # A guardrail's classifier may get the user's message too, but under its own instructions.
+        is_whole = self.sent is not None and _system(self.sent) == _system(self._prompt)
+        return is_whole and not self.failed
 
     def on_chat_model_start(
         self, serialized: Any, messages: list[list[BaseMessage]], *, run_id: UUID, **kwargs: Any
     ) -> None:
-        if not self._texts or any(m.id in self._ids or m.text in self._texts for m in messages[0]):
-            self._last_run, self.sent, self.succeeded = run_id, messages[0], False
+        if not self._ids or any(message.id in self._ids for message in messages[0]):
+            self._unfinished, self.sent = run_id, messages[0]
 
-    def on_llm_end(self, response: Any, *, run_id: UUID, **kwargs: Any) -> None:
-        self.succeeded |= run_id == self._last_run
+    def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
+        replies = (one for one in response.generations[0] if isinstance(one, ChatGeneration))
+        self._reply_ids.update(reply.message.id for reply in replies if reply.message.id)
+        if run_id == self._unfinished:
+            self._unfinished = None
+
+
+def _system(prompt: Sequence[BaseMessage]) -> list[str]:
+    return [message.text for message in prompt if message.type == "system"]
 
 
 _watch: ContextVar[ModelWatch | None] = ContextVar("memu_model_watch", default=None)

@@ -45,34 +45,37 @@ class ModelStep:
     def __init__(self, request: ModelRequest[Any], turn: AgentTurn, kept: RunMemory) -> None:
         self._request, self._turn, self._kept = request, turn, kept
         self._state: Mapping[str, Any] = request.state
-        self._watch = ModelWatch(request.messages)
+        self._sent = with_memory(
+            request, system=kept["text"], turn=kept["beside"], asked=turn.input_ids
+        )
+        self._watch = ModelWatch([*filter(None, [self._sent.system_message]), *self._sent.messages])
 
     @contextmanager
     def calling(self) -> Iterator[ModelRequest[Any]]:
         """Provide the request to send, and watch the call."""
-        kept, asked = self._kept, self._turn.input_ids
-        request = with_memory(self._request, system=kept["text"], turn=kept["beside"], asked=asked)
         try:
             with watching(self._watch):
-                yield request
+                yield self._sent
         except Exception:
-            if self._watch.sent is not None:
-                kept["failed"] = replace(self._turn, ending="none").saved()
+            if self._watch.failed:
+                self._kept["failed"] = replace(self._turn, ending="none").saved()
             raise
 
     def finish(self, response: ModelResponse[Any]) -> ExtendedModelResponse[Any]:
         """Return the response with the turn as it now stands."""
         turn, watch, kept = self._turn, self._watch, self._kept
-        # Middleware that rebuilds the prompt hides the call, but not what the provider returned.
-        is_models = watch.succeeded or any(message.response_metadata for message in response.result)
-        if is_models:
+        if is_models := watch.answered(response.result):
             turn = turn.stepped(self._state["messages"], response.result, self._end(response))
-        elif watch.sent is None:
+        elif not watch.failed:
             before = AgentTurn.of(self._state.get(RUN_KEY))
             turn = replace(turn, owner=before.owner, ending="none")
         else:
             turn = replace(turn, ending="none")
-        if watch.sent and not any(kept["text"] in message.text for message in watch.sent):
+        if (
+            is_models
+            and watch.sent
+            and not any(kept["text"] in message.text for message in watch.sent)
+        ):
             log_warnings([_DROPPED])
         kept["failed"] = None
         update = {RUN_KEY: turn.saved()}

@@ -16,7 +16,7 @@ from langchain_memu.domain.results import RetrieveResult
 from langchain_memu.domain.scope import Where
 from langchain_memu.integrations.forgetting import note_forgetting
 from langchain_memu.integrations.turn_memory import TurnMemory
-from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL
+from langchain_memu.integrations.turns import FORGET_TOOL, SAVE_TOOL, SEARCH_TOOL
 from langchain_memu.retrieve.block import ITEMS_HEADING, Line, format_sections, plain_line
 from langchain_memu.service import MemoryService
 
@@ -103,7 +103,7 @@ def create_memory_tools(
 
     return [
         _tool(SEARCH_TOOL, _Search, search),
-        _tool("save_memory", _Save, save),
+        _tool(SAVE_TOOL, _Save, save),
         _tool(FORGET_TOOL, _Forget, forget),
     ]
 

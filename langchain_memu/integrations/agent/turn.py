@@ -14,6 +14,7 @@ from typing import Any, Literal, Self
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic_core import to_jsonable_python
 
+from langchain_memu.domain.limits import MESSAGE_CHARS
 from langchain_memu.forget.echoes import Fingerprint
 from langchain_memu.integrations.forgetting import forgotten_in, without_echoes
 from langchain_memu.integrations.turns import ThreadTurn, forget_calls, role_of, spoken
@@ -41,11 +42,11 @@ class AgentTurn:
     ending: Ending = "none"
     forgets: int = 0
     """How many times the model called the tool that forgets."""
-    is_fork: bool = False
     is_over: bool = False
-    follows: str | None = None
-    """The last user message that was stored before this turn, on this branch of the thread."""
-    last_stored: str | None = None
+    since: str | None = None
+    """The checkpoint up to which this branch of the thread had been stored before this turn."""
+    unanswered: list[dict[str, Any]] = field(default_factory=list)
+    """The messages of turns that were interrupted and never resumed, each with its `owner`."""
     forgotten: list[Fingerprint] = field(default_factory=list)
     """Of all that was forgotten in the thread."""
 
@@ -59,16 +60,17 @@ class AgentTurn:
         """Return the state."""
         return asdict(self)
 
-    def begun(self, thread: Sequence[BaseMessage]) -> "AgentTurn":
+    def begun(self, thread: Sequence[BaseMessage], checkpoint: str | None) -> "AgentTurn":
         """Start a run. One that brings no new user message goes on with the last turn."""
         if not (new := _user_ids(thread, after=self.seen)):
             return replace(self, is_over=False, ending="none")
+        interrupted = self.asked if self.steps and not self.forgets else []
         return AgentTurn(
             after=self.seen,
             seen=new[-1],
             input_ids=new,
-            follows=self.last_stored,
-            last_stored=self.last_stored,
+            since=self.since or checkpoint,
+            unanswered=[*self.unanswered, *(one | {"owner": self.owner} for one in interrupted)],
             forgotten=self.forgotten,
         )
 
@@ -99,16 +101,22 @@ class AgentTurn:
             forgotten=[*self.forgotten, *(one for one in found if one not in self.forgotten)],
         )
 
-    def ended(self, thread: Sequence[BaseMessage], *, is_stored: bool) -> "AgentTurn":
+    def ended(self, thread: Sequence[BaseMessage], checkpoint: str | None) -> "AgentTurn":
         """Close the turn, and drop its text."""
-        last_stored = self.asked[-1]["id"] if is_stored and self.asked else self.last_stored
         seen = _last_user_id(thread) or self.seen
-        return replace(self, seen=seen, asked=[], is_over=True, last_stored=last_stored)
+        return replace(self, seen=seen, asked=[], is_over=True, unanswered=[], since=checkpoint)
 
     @property
     def questions(self) -> list[BaseMessage]:
         """What the user said."""
         return ThreadTurn([], [HumanMessage(**one) for one in self.asked]).asked
+
+    @property
+    def said_by_user(self) -> list[BaseMessage]:
+        """The questions, after what the same user said in turns that they broke off."""
+        own = [one for one in self.unanswered if one["owner"] == self.owner]
+        earlier = [{key: one[key] for key in ("id", "name", "content")} for one in own]
+        return replace(self, asked=earlier + self.asked).questions
 
     def earlier(self, thread: Sequence[BaseMessage]) -> list[BaseMessage]:
         """Return what is left of the conversation before this turn."""
@@ -126,7 +134,7 @@ class AgentTurn:
             said.append(AIMessage(text, id=results[-1].id))
         elif self.ending == "tool":
             whole = (m for m in results if getattr(m, "status", None) != "error")
-            said += [AIMessage(m.text, id=m.id) for m in whole]
+            said += [AIMessage(m.text[:MESSAGE_CHARS], id=m.id) for m in whole]
         return without_echoes(spoken(said), [*self.forgotten, *forgotten_in(thread)])
 
 
