@@ -10,7 +10,7 @@ from langchain_core.runnables import RunnableConfig
 
 from langchain_memu.calls import PreparedCall
 from langchain_memu.domain import limits
-from langchain_memu.domain.errors import ConfigError, ModelError, StoreError
+from langchain_memu.domain.errors import ConfigError, ModelError, StoreError, shown
 from langchain_memu.domain.messages import Message
 from langchain_memu.domain.requests import Branch, MemorizeRequest, RetrieveRequest
 from langchain_memu.domain.results import Layers, RetrieveResult
@@ -50,7 +50,7 @@ class TurnMemory:
     ) -> None:
         self.engine, self.where, self.max_tokens = engine_of(service), where, max_tokens
         if on_error not in ("raise", "continue"):
-            raise ConfigError(f'on_error must be "raise" or "continue", not {on_error!r:.40}.')
+            raise ConfigError(f'on_error must be "raise" or "continue", not {shown(on_error)}.')
         self.tolerated_errors = (StoreError, ModelError) if on_error == "continue" else ()
         if max_tokens is not None:
             limits.check_count("max_tokens", max_tokens)

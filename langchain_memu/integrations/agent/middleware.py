@@ -95,7 +95,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         on_error: OnError = "raise",
     ) -> None:
         if placement not in ("system", "turn"):
-            raise ConfigError(f'placement must be "system" or "turn", not {placement!r:.40}.')
+            raise ConfigError(f'placement must be "system" or "turn", not {shown(placement)}.')
         if not isinstance(save, bool) and save != "background":
             raise ConfigError(f'save must be True, False or "background", not {shown(save)}.')
         self._memory = TurnMemory(

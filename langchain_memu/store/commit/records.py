@@ -55,9 +55,10 @@ class RecordStore:
         for some in batch_iterate(_STAMPS_A_REQUEST, stamps):
             for page in self._table.pages(layout.where_clause({STAMP: some}), vectors=vectors):
                 rows |= {row.id: row for row in page}
-        noticed = {record_id for row in rows.values() for record_id in noticed_ids(row)}
-        rows |= self._table.get(noticed - rows.keys(), vectors=vectors)
-        return self._assemble(rows.values(), vectors, StagedWrites(self._table)), noticed
+        # In the order written, which breaks ties in ranking as it does for the writer.
+        noticed = [record_id for row in rows.values() for record_id in noticed_ids(row)]
+        rows |= self._table.get((one for one in noticed if one not in rows), vectors=vectors)
+        return self._assemble(rows.values(), vectors, StagedWrites(self._table)), set(noticed)
 
     def commit(
         self, put: Sequence[Stored], delete: Sequence[Record], size: int
