@@ -150,6 +150,11 @@ class Item(BaseRecord):
         return self.memory_type in ("message", "passage")
 
     @property
+    def order(self) -> int:
+        """Where a fact stands among those that were said at the same instant."""
+        return self.arrival if self.place is None else self.place
+
+    @property
     def said_locally(self) -> datetime:
         """`said_at` on the speaker's clock, by which a fact's days are counted."""
         if not self.local_minutes:

@@ -1,5 +1,6 @@
 """Finding the current turn among a host's messages, and what of it may be stored."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
+from pydantic_core import to_jsonable_python
 
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import ROLES, Role
@@ -92,6 +94,11 @@ def as_messages(thread: Any) -> list[BaseMessage]:
             f"Cannot read {type(thread).__name__} as messages. Pass text, or a list of LangChain "
             'messages, (role, text) pairs or {"role": ..., "content": ...} dicts.'
         ) from None
+
+
+def as_json(output: object) -> str:
+    """Return structured output as the text that is stored for it."""
+    return json.dumps(to_jsonable_python(output, fallback=str), ensure_ascii=False)
 
 
 def ids_of(messages: Iterable[BaseMessage]) -> frozenset[str]:

@@ -228,7 +228,7 @@ def _placed(stored: Facts, labels: Labelled) -> Labelled:
 
     def placed(fact: Item, arrival: int) -> Item:
         later = (
-            other.arrival if other.place is None else other.place
+            other.order
             for other in stored.find("resource", fact.resource_id).values()
             if other.said_at == fact.said_at and other.position >= fact.position
         )

@@ -5,7 +5,7 @@ One unknown word is enough to make a message count, since taking it for small ta
 
 import re
 
-from langchain_memu.ranking.terms import normalise
+from langchain_memu.ranking.terms import normalise, plain_words
 
 _PLEASANTRY = (
     r"(hi|hello|hey|howdy|good (morning|afternoon|evening|night)|(good)?bye)( there| again)?"
@@ -48,7 +48,7 @@ def is_small_talk(text: str, *, after: str = "") -> bool:
 
 
 def _words(text: str) -> str:
-    return " ".join(re.findall(r"\w+", normalise(text)))
+    return " ".join(plain_words(text))
 
 
 def _is_made_of(phrases: re.Pattern[str], words: str) -> bool:

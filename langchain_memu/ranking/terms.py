@@ -114,3 +114,8 @@ class _TermsByChunk(dict[bytes, tuple[str, ...]]):
 
 
 _TERMS_BY_CHUNK = _TermsByChunk()
+
+
+def plain_words(text: str) -> list[str]:
+    """Return every word of a text, normalised and without punctuation."""
+    return re.findall(r"\w+", normalise(text))

@@ -1,10 +1,9 @@
 """Going round again on a follow-up query, and bringing the rounds together."""
 
-import re
 from dataclasses import replace
 
 from langchain_memu.graphs import UsageTracker
-from langchain_memu.ranking.terms import normalise
+from langchain_memu.ranking.terms import plain_words
 from langchain_memu.retrieve.budget import fit_to_budget
 from langchain_memu.retrieve.state import Outcome, Retrieval, Round
 from langchain_memu.runtime import Runtime
@@ -15,7 +14,9 @@ def needs_another_round(run: Retrieval) -> bool:
     if run.next_step_query is None or len(run.rounds) >= run.config.max_rounds:
         return False
     *earlier, last = map(_ids, run.rounds)
-    is_repeat = _words(run.next_step_query) in (_words(one.search.query) for one in run.rounds)
+    is_repeat = plain_words(run.next_step_query) in (
+        plain_words(one.search.query) for one in run.rounds
+    )
     return bool(last.difference(*earlier)) and not is_repeat
 
 
@@ -39,7 +40,3 @@ def build_response(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Out
 
 def _ids(found: Round) -> set[str]:
     return {result.id for result in (*found.categories, *found.items, *found.resources)}
-
-
-def _words(query: str) -> list[str]:
-    return re.findall(r"\w+", normalise(query))

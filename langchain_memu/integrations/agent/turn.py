@@ -5,19 +5,17 @@ messages of its own. So they are noted as they happen, in state that is checkpoi
 and therefore follows it through interrupts and forks.
 """
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import takewhile
 from typing import Any, Literal, Self
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
-from pydantic_core import to_jsonable_python
 
 from langchain_memu.domain.limits import MESSAGE_CHARS
 from langchain_memu.forget.echoes import Fingerprint
 from langchain_memu.integrations.forgetting import forgotten_in, without_echoes
-from langchain_memu.integrations.turns import ThreadTurn, forget_calls, role_of, spoken
+from langchain_memu.integrations.turns import ThreadTurn, as_json, forget_calls, role_of, spoken
 
 Ending = Literal["none", "reply", "tool", "structured"]
 """What the model's last step left as the answer. `none` if it failed or only called tools."""
@@ -130,8 +128,7 @@ class AgentTurn:
         if self.ending == "reply" and thread and _is_reply(thread[-1]):
             said.append(thread[-1])  # It may be a guardrail's, in place of the model's or after it.
         elif self.ending == "structured" and results:
-            text = json.dumps(to_jsonable_python(structured, fallback=str), ensure_ascii=False)
-            said.append(AIMessage(text, id=results[-1].id))
+            said.append(AIMessage(as_json(structured), id=results[-1].id))
         elif self.ending == "tool":
             whole = (m for m in results if getattr(m, "status", None) != "error")
             said += [AIMessage(m.text[:MESSAGE_CHARS], id=m.id) for m in whole]

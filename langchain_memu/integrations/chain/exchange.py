@@ -1,15 +1,13 @@
 """Finding what was asked and what was answered in a chain's inputs and outputs."""
 
-import json
 from collections.abc import Collection, Mapping
 from uuid import uuid4
 
 from langchain_core.messages import AIMessage, BaseMessage
-from pydantic_core import to_jsonable_python
 
 from langchain_memu.domain.errors import ConfigError, shown
 from langchain_memu.domain.text import digest
-from langchain_memu.integrations.turns import ThreadTurn, as_messages
+from langchain_memu.integrations.turns import ThreadTurn, as_json, as_messages
 
 _USUAL = {
     "input_key": ("input", "question", "query", "messages"),
@@ -36,7 +34,7 @@ def reply_of(
         return ThreadTurn.last_of(as_messages(outputs)).messages
     if outputs is None or isinstance(outputs, str):
         return [AIMessage(outputs or "")]
-    return [AIMessage(json.dumps(to_jsonable_python(outputs, fallback=str), ensure_ascii=False))]
+    return [AIMessage(as_json(outputs))]
 
 
 def with_ids(asked: list[BaseMessage], replies: list[BaseMessage]) -> list[BaseMessage]:

@@ -15,7 +15,7 @@ from langchain_memu.domain.text import clip
 from langchain_memu.integrations.chain.conversations import Conversations
 from langchain_memu.integrations.chain.exchange import reply_of, turn_of, with_ids
 from langchain_memu.integrations.forgetting import skips_turn
-from langchain_memu.integrations.turn_memory import TurnMemory
+from langchain_memu.integrations.turn_memory import NOTHING, TurnMemory
 from langchain_memu.integrations.turns import ThreadTurn, spoken
 from langchain_memu.retrieve.block import quoted
 
@@ -88,7 +88,7 @@ class ChainHistory:
     ) -> PreparedCall[None]:
         """Prepare to store a turn, unless `forget_memory` was called since it `started`."""
         call = PreparedCall.deferred(lambda: self._save(scope, inputs, outputs, started))
-        return self.memory.tolerated(call, PreparedCall.returning(None))
+        return self.memory.tolerated(call, NOTHING)
 
     def _save(
         self, scope: RunScope, inputs: object, outputs: object, started: int

@@ -8,8 +8,6 @@ from langchain_core.utils.iter import batch_iterate
 from langchain_memu.store.chroma.rows import TOMBSTONE, Row
 from langchain_memu.store.chroma.table import Table
 
-# Embedded Chroma holds the GIL for a whole write, which stops every other thread.
-_ROWS_A_WRITE = 100
 _INDEX_SLOTS = 100
 _WRITES_BETWEEN_SAVES = 1000
 
@@ -19,7 +17,7 @@ def copy_rows(source: Collection, target: Collection, batch_size: int) -> None:
     old, new = (Table(lambda _, c=c: nullcontext(c), batch_size) for c in (source, target))  # type: ignore[misc]
     size = 0
     for page in old.pages(None, vectors=True):
-        for batch in batch_iterate(_ROWS_A_WRITE, page):
+        for batch in new.in_turns(page):
             if batch[0].vector is not None:
                 new.write(batch, size := len(batch[0].vector))
     if size:

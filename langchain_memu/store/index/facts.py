@@ -29,8 +29,7 @@ def chronological_key(fact: Item) -> tuple[datetime, datetime, int, int, int, st
     moment, last_day = fact.said_locally, fact.happened_until
     if last_day and last_day < moment.date():
         moment = datetime.combine(last_day, time.max, moment.tzinfo)
-    place = fact.arrival if fact.place is None else fact.place
-    return moment, fact.said_at, place, fact.position, fact.arrival, fact.id
+    return moment, fact.said_at, fact.order, fact.position, fact.arrival, fact.id
 
 
 def summary_id(scope: Scope, category: str) -> str:
