@@ -3,7 +3,7 @@
 Fields, their defaults, partition ids and metadata keys are the stored format: only add to them.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta, timezone
 from itertools import takewhile
 from typing import Annotated, Literal, NamedTuple, get_args
@@ -143,6 +143,8 @@ class Item(BaseRecord):
     """Whether it is always in the profile."""
     remembered: bool = False
     """Whether this fact was given to `remember`, and so has no source message."""
+    features: str = field(default="", compare=False, repr=False)
+    """What ranking has read from its text (`ranking/features.py`). It can always be read again."""
 
     @property
     def is_verbatim(self) -> bool:

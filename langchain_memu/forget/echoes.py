@@ -11,7 +11,7 @@ import numpy as np
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import CJK, digest, sentences
-from langchain_memu.ranking.corpus import Mask, Rows
+from langchain_memu.ranking.columns import Mask, Rows
 from langchain_memu.ranking.cues import Traits
 from langchain_memu.ranking.terms import terms
 from langchain_memu.store import Index
@@ -109,7 +109,7 @@ def _assistant_rows(index: Index) -> Mask:
 def _postings(index: Index) -> Callable[[str], Rows]:
     """Return a function from a word to its rows. An index without vectors has to be tokenised."""
     if index.corpus.vectors is not None:
-        return lambda word: index.corpus.postings(word)[0]
+        return lambda word: index.corpus.postings([word])[1]
     postings: defaultdict[str, list[int]] = defaultdict(list)
     for row in index.rows.values():
         for word in set(terms(index.corpus.item(row).text)):

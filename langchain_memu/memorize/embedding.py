@@ -1,13 +1,15 @@
-"""Giving items their vectors and categories, without making other writers wait for that."""
+"""Giving items their vectors, categories and features, while other writers go on."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Scope
+from langchain_memu.domain.times import local_day
 from langchain_memu.memorize.categories import Categorizer
 from langchain_memu.models.embedder import Vectors
+from langchain_memu.ranking import features
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import Stored
 
@@ -20,15 +22,19 @@ class Embedding:
     def __init__(self, runtime: Runtime, *, progress: bool = False) -> None:
         self._runtime, self._progress = runtime, progress
         self._vectors: dict[str, Vectors] = {}
+        self._features: dict[str, str] = {}
 
-    def add(self, items: Iterable[Item]) -> None:
-        """Embed the texts that are new. This may be slow, so hold no lock."""
+    def add(self, items: Collection[Item]) -> None:
+        """Embed and read the texts that are new. This may be slow, so hold no lock."""
         if texts := list(dict.fromkeys(i.text for i in items if i.text not in self._vectors)):
             store, categories = self._runtime.store, self._runtime.memorize_config.categories
             self._categorizer = Categorizer(categories, store.embedder)
             vectors = store.embedder.documents(texts, progress=self._progress)
             store.sign()
             self._vectors.update(zip(texts, vectors, strict=True))
+        for item in items:
+            day = local_day(item.said_at, self._runtime.zone).toordinal()
+            self._features[item.id] = features.encode(item, day)
 
     def has(self, items: Iterable[Item]) -> bool:
         """Tell whether all the items' texts have been added."""
@@ -36,8 +42,12 @@ class Embedding:
 
     def stored(self, items: Iterable[Item]) -> list[Stored]:
         """Return added items with their vectors. Categories that an item already names are kept."""
-        pairs = ((item, self._vectors[item.text]) for item in items)
-        return [Stored(replace(i, categories=self._categorizer.place(i, v)), v) for i, v in pairs]
+        return list(map(self._stored, items))
+
+    def _stored(self, item: Item) -> Stored:
+        vectors, read = self._vectors[item.text], self._features.get(item.id, "")
+        categories = self._categorizer.place(item, vectors)
+        return Stored(replace(item, categories=categories, features=read), vectors)
 
 
 def write_embedded(

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from langchain_memu.domain.text import CJK
-from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.columns import Scores
 from langchain_memu.ranking.pasted import QUOTE
 from langchain_memu.ranking.terms import normalise, stem
 

@@ -9,6 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+Scores = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+Rows = NDArray[np.intp]
+
 
 class Column:
     """A NumPy array that can be appended to in amortised constant time."""
@@ -82,7 +86,7 @@ class LazyColumn:
         self._fill(np.flatnonzero(~self._is_known.values))
         return self._column.values
 
-    def at(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+    def at(self, rows: Rows) -> NDArray[Any]:
         """Return the values of some rows, and compute no others."""
         self._fill(np.unique(rows[~self._is_known.values[rows]]))
         return self._column.values[rows]
@@ -96,7 +100,7 @@ class LazyColumn:
         """Have a row computed again."""
         self._is_known.values[row] = False
 
-    def _fill(self, rows: NDArray[np.intp]) -> None:
+    def _fill(self, rows: Rows) -> None:
         if len(rows):
             self._column.values[rows] = [self._compute(row) for row in rows.tolist()]
             self._is_known.values[rows] = True
@@ -113,6 +117,6 @@ class LazyField(NamedTuple):
         """The field of every row."""
         return self.column.values[self.name]
 
-    def at(self, rows: NDArray[np.intp]) -> NDArray[Any]:
+    def at(self, rows: Rows) -> NDArray[Any]:
         """Return the field of some rows, and compute no others."""
         return self.column.at(rows)[self.name]

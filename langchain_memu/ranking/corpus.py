@@ -3,24 +3,19 @@
 from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
-from datetime import UTC, date, tzinfo
+from collections.abc import Sequence
+from datetime import UTC, tzinfo
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.times import local_day
-from langchain_memu.ranking.columns import Column, LazyColumn, LazyField
-from langchain_memu.ranking.cues import DETAILS, Traits, item_dates, split_questions, traits
-from langchain_memu.ranking.dates import Period
+from langchain_memu.ranking import features
+from langchain_memu.ranking.columns import Column, LazyColumn, LazyField, Mask, Rows, Scores
+from langchain_memu.ranking.cues import DETAILS, Traits, split_questions, traits
 from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
-
-Scores = NDArray[np.float32]
-Mask = NDArray[np.bool_]
-Rows = NDArray[np.intp]
 
 _ROW_BYTES = 300
 _POSTING_BYTES = 9
@@ -32,7 +27,7 @@ _DATES = np.dtype([("first", "p", 2), ("latest", "p", 2), ("is_anniversary", "?"
 class Corpus:
     """What ranking needs to know of each item. A removed item leaves an unused row behind.
 
-    Dates and details cost more to read than all the rest, so they wait for a query that needs them.
+    Dates and details wait for a query that needs them.
     """
 
     def __init__(self) -> None:
@@ -59,8 +54,7 @@ class Corpus:
         """Whether that is a day that comes round every year."""
         self.traits = Column("f", len(Traits._fields))
         self.details = {
-            name: LazyColumn("f", partial(_has_detail, self._items, test))
-            for name, test in DETAILS.items()
+            name: LazyColumn("f", partial(_has_detail, self._items, name)) for name in DETAILS
         }
         """For each of `DETAILS`, 1 if the item gives one."""
         self.speaker = Column("p")
@@ -111,10 +105,16 @@ class Corpus:
             if count >= (1 if name in self._given_names else _LINES_OF_A_SPEAKER)
         ]
 
-    def postings(self, term: str) -> tuple[Rows, Scores]:
-        """Return the rows that have `term`, and how often: negative if only in questions."""
-        pairs = np.array(self._postings.get(term, ()), np.intp).reshape(-1, 2)
-        return pairs[:, 0], pairs[:, 1].astype(np.float32)
+    def postings(self, wanted: Sequence[str]) -> Rows:
+        """Return three lines: a term's place in `wanted`, a row that has it, and how often.
+
+        The count is negative if the term is only in questions.
+        """
+        found = [self._postings.get(term, b"") for term in wanted]
+        entries = np.empty((3, sum(map(len, found)) // 2), np.intp)
+        entries[0] = np.arange(len(found)).repeat([len(pairs) // 2 for pairs in found])
+        entries[1:] = np.frombuffer(b"".join(found), np.intc).reshape(-1, 2).T
+        return entries
 
     def add(self, item: Item, vectors: Scores | None) -> int:
         """Append an item and return its row. Without vectors it can be listed but not ranked."""
@@ -237,18 +237,10 @@ def _term_counts(stated: str, asked: str) -> Counter[str]:
     return counts
 
 
-def _has_detail(items: list[Item | None], test: Callable[[str], bool], row: int) -> bool:
-    return (item := items[row]) is not None and test(item.text)
+def _has_detail(items: list[Item | None], name: str, row: int) -> bool:
+    return (item := items[row]) is not None and features.has_detail(item, name)
 
 
-def _read_dates(items: list[Item | None], day: Column, row: int) -> tuple[object, object, bool]:
-    if (item := items[row]) is None:
-        return 0, 0, False
-    began = item.happened_at
-    known = (began, item.happened_until or began) if began else None
-    first, latest, is_anniversary = item_dates(item.text, date.fromordinal(day.values[row]), known)
-    return _ordinals(first), _ordinals(latest), is_anniversary
-
-
-def _ordinals(period: Period | None) -> tuple[int, int]:
-    return (period[0].toordinal(), period[1].toordinal()) if period else (0, 0)
+def _read_dates(items: list[Item | None], day: Column, row: int) -> features.Dates:
+    item = items[row]
+    return features.NO_DATES if item is None else features.dates(item, int(day.values[row]))

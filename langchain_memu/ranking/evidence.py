@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from langchain_memu.ranking import keywords, kinds, signals
-from langchain_memu.ranking.corpus import Corpus, Mask, Scores
+from langchain_memu.ranking.columns import Mask, Scores
+from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.ranking.cues import Query, Traits
 
 # An embedder that cannot read the query's language is kept only to break ties.
@@ -43,8 +44,7 @@ def gather(
     before, after = corpus.before.values, corpus.after.values
     trait = dict(zip(Traits._fields, corpus.traits.values.T, strict=True))
     found = keywords.matches(corpus, visible, query.terms)
-    present = [match for match in found if len(match.rows)]
-    own = signals.share_of_best(keywords.bm25(present, size), visible)
+    own = signals.share_of_best(keywords.bm25(found, size), visible)
     coverage = keywords.coverage(found, size)
     trust = 1.0 if reads_cjk else max(1 - query.cjk_share, _LEAST_TRUST)
 
@@ -58,9 +58,9 @@ def gather(
     meaning = trust * signals.lead(similarity, others) + (1 - trust) * own
     meaning[is_echo & visible] = 1
     kept = np.where(is_echo, np.float32(_ECHO_SHARE), np.float32(1))
-    nearby = signals.share_of_best(keywords.bm25_nearby(present, before, after), visible)
+    nearby = signals.share_of_best(keywords.bm25_nearby(found, before, after), visible)
     previous = signals.of_neighbour(meaning, before)
-    asked = keywords.coverage(present, size, only_asked=True)
+    asked = keywords.asked_coverage(found, size)
     length = np.log1p(np.minimum(corpus.length.values, _FULL_LENGTH_TERMS))
     speaker = _speaker(corpus, query, trait["by_assistant"])
     # Length and "I" mark a message that tells something, but not in an assistant's unasked-for one.
@@ -71,14 +71,14 @@ def gather(
         "keywords": kept * own,
         "coverage": kept * coverage,
         "keywords_nearby": kept * nearby,
-        "first_mention": kept * keywords.first_mentions(present, group, corpus.position.values),
+        "first_mention": kept * keywords.first_mentions(found, group, corpus.position.values),
         "answers_by_meaning": previous * (signals.of_neighbour(trait["asks"], before) > 0),
         "answers_by_keywords": signals.of_neighbour(asked, before),
         "continues_topic": signals.of_neighbour(previous, before),
         "reply_matches": signals.of_neighbour(meaning * others, after),
         "sitting_meaning": signals.best_in_group(meaning * others, group),
         "sitting_keywords": signals.share_of_best(
-            keywords.bm25_of_groups(present, group, visible), visible
+            keywords.bm25_of_groups(found, group, visible), visible
         ),
         "only_asks": trait["asks"],
         "about_self": tells * trait["about_self"],

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from langchain_memu.ranking.corpus import Corpus, Mask, Scores
+from langchain_memu.ranking.columns import Mask, Scores
+from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.signals import best
 

@@ -8,7 +8,8 @@ from importlib.resources import files
 
 import numpy as np
 
-from langchain_memu.ranking.corpus import Corpus, Mask, Rows, Scores
+from langchain_memu.ranking.columns import Mask, Rows, Scores
+from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.evidence import Evidence
 from langchain_memu.ranking.signals import best

@@ -4,7 +4,8 @@ from datetime import date
 
 import numpy as np
 
-from langchain_memu.ranking.corpus import Corpus, Mask, Rows, Scores
+from langchain_memu.ranking.columns import Mask, Rows, Scores
+from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.ranking.dates import Period, shifted
 
 # Among a handful of items a small lead is noise, and must not be stretched to a full one.
@@ -53,7 +54,7 @@ def share_of_best(scores: Scores, visible: Mask) -> Scores:
 
 def of_neighbour(scores: Scores, link: Rows) -> Scores:
     """The score of the row that `link` names for each row, or 0 where it names none."""
-    return np.append(scores, np.float32(0))[link]
+    return scores[link] * (link >= 0)
 
 
 def best_in_group(scores: Scores, group: Rows) -> Scores:

@@ -1,10 +1,12 @@
 """Finding the speakers that a query is about."""
 
 import re
+from functools import lru_cache
 
 from langchain_memu.domain.text import CJK
 from langchain_memu.ranking.terms import normalise, terms
 
+_CACHED_NAMES = 1000
 _CJK_NAME = re.compile(f"[{CJK}]+")
 _GREETING = re.compile(r"(?:hi|hey|hello|ok|okay|so|嗨|你好)?\W*")
 _REQUEST = re.compile(r"[,!] ?(?:(?:wh\w+|how|do|did|can|please|remind|tell|i)\b|[我你请帮])")
@@ -39,11 +41,13 @@ def named_speakers(text: str, plain: str, speakers: list[str]) -> tuple[tuple[st
     return tuple(sorted(places, key=places.__getitem__)), rest
 
 
+@lru_cache(maxsize=_CACHED_NAMES)
 def _short(full: str) -> str:
     """The given name, which comes last in Chinese and Korean."""
     return full[-2:] if _CJK_NAME.fullmatch(full) else re.split(r"[\s_]+", full)[0]
 
 
+@lru_cache(maxsize=_CACHED_NAMES)
 def _pattern(name: str) -> re.Pattern[str]:
     if _CJK_NAME.match(name):
         return re.compile(re.escape(name))

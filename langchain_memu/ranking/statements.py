@@ -17,7 +17,7 @@ from langchain_memu.ranking.classifier import (
     features,
     shipped,
 )
-from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.columns import Scores
 from langchain_memu.ranking.own_words import Sentence, split_sentences
 from langchain_memu.ranking.pasted import QUOTE
 from langchain_memu.ranking.subjects import subjects_of

@@ -15,7 +15,7 @@ import numpy as np
 
 from langchain_memu.ranking import signals
 from langchain_memu.ranking.classifier import features, shipped
-from langchain_memu.ranking.corpus import Mask, Rows, Scores
+from langchain_memu.ranking.columns import Mask, Rows, Scores
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.statements import KINDS
 from langchain_memu.ranking.subjects import subject_names, subjects_of

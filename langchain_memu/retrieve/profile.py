@@ -9,7 +9,7 @@ from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.results import ItemResult, ProfileKind
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, count_tokens
-from langchain_memu.ranking.corpus import Mask, Scores
+from langchain_memu.ranking.columns import Mask, Scores
 from langchain_memu.ranking.statements import LASTING
 from langchain_memu.store import Store, View, viewing
 

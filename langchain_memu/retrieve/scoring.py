@@ -8,7 +8,7 @@ import numpy as np
 from langchain_memu.domain.config import ItemConfig
 from langchain_memu.models.calibration import Calibration
 from langchain_memu.ranking import signals
-from langchain_memu.ranking.corpus import Scores
+from langchain_memu.ranking.columns import Scores
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.evidence import Evidence, gather
 from langchain_memu.ranking.relevance import Relevance, relevance

@@ -10,7 +10,7 @@ import numpy as np
 
 from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
-from langchain_memu.ranking.corpus import Mask, Scores
+from langchain_memu.ranking.columns import Mask, Scores
 from langchain_memu.ranking.signals import best
 from langchain_memu.retrieve.profile import Profile
 from langchain_memu.retrieve.scoring import Scored, score

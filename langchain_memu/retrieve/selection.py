@@ -7,7 +7,7 @@ from datetime import date
 import numpy as np
 
 from langchain_memu.domain.text import clip, count_tokens, sentences
-from langchain_memu.ranking.corpus import Mask, Rows, Scores
+from langchain_memu.ranking.columns import Mask, Rows, Scores
 from langchain_memu.ranking.cues import Query
 from langchain_memu.ranking.signals import best, of_neighbour, said_within
 from langchain_memu.ranking.statements import KINDS, LABELS, LASTING

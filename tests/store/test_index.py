@@ -50,7 +50,7 @@ def contents(index):
     owners = (index, corpus, statements, statements.parts)
     columns = [c for owner in owners for c in vars(owner).values()]
     arrays = [c.values.tolist() for c in columns if isinstance(c, Column | LazyField)]
-    postings = [part.tolist() for term in ("bee", "sting") for part in corpus.postings(term)]
+    postings = corpus.postings(["bee", "sting"]).tolist()
     return arrays, postings, index.rows, list(index.unread)
 
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from langchain_memu.ranking.corpus import Corpus, Mask, Rows
+from langchain_memu.ranking.columns import Mask, Rows
+from langchain_memu.ranking.corpus import Corpus
 
 
 class ListOrder:

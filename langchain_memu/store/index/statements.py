@@ -5,6 +5,7 @@ from itertools import accumulate
 
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.text import count_tokens
+from langchain_memu.ranking import features
 from langchain_memu.ranking.columns import Column
 from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.ranking.own_words import split_sentences
@@ -14,12 +15,10 @@ from langchain_memu.ranking.statements import (
     Part,
     Statement,
     certainly,
-    read_statement,
 )
 from langchain_memu.ranking.subjects import subject_names
 from langchain_memu.ranking.terms import normalise, terms
 
-_ABOUT_THE_USER = ("profile", "behavior", "skill")
 _PART_BYTES = 700
 _REMOVED = Statement.whole("", certainly("other"), has_subjects=False)
 
@@ -85,7 +84,7 @@ class Statements:
     def of(self, row: int) -> Statement:
         """Return what the item in a live row states."""
         if row not in self._read:
-            self._read[row] = _statement(self._corpus.item(row))
+            self._read[row] = features.statement(self._corpus.item(row))
         return self._read[row]
 
     def rows_saying(self, text: str) -> list[int]:
@@ -145,20 +144,3 @@ def _is_said_by_user(item: Item) -> bool:
     """A named speaker counts as the user only if the scope has that name."""
     names = map(normalise, item.scope.values())
     return item.role == "user" and (item.name is None or normalise(item.name) in names)
-
-
-def _statement(item: Item) -> Statement:
-    if item.role == "assistant" or item.memory_type == "passage":
-        return Statement.whole(item.text, certainly("other"), has_subjects=False)
-    if item.is_verbatim:
-        return read_statement(item.text)
-    # A fact's type was chosen by a model or a developer, and counts for more than its wording.
-    # Models do file an allergy under "knowledge", so a constraint is looked for there too.
-    worded = read_statement(item.text).main.probabilities
-    is_misfiled = item.memory_type == "knowledge" and worded[LABELS.index("constraint")] >= LASTING
-    if item.memory_type not in _ABOUT_THE_USER and (item.remembered or not is_misfiled):
-        label = item.memory_type if item.memory_type in LABELS else "other"
-        return Statement.whole(item.text, certainly(label))
-    odds = worded * sum(map(certainly, ("constraint", "identity", "preference")))
-    odds += 1e-3 * certainly("identity")
-    return Statement.whole(item.text, odds / odds.sum())

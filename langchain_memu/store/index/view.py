@@ -13,7 +13,7 @@ from langchain_memu.domain.records import Item, Resource, Summary, Written
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, count_tokens, digest
-from langchain_memu.ranking.corpus import Mask, Rows, Scores
+from langchain_memu.ranking.columns import Mask, Rows, Scores
 from langchain_memu.ranking.signals import best
 from langchain_memu.ranking.statements import KINDS, LASTING
 from langchain_memu.store.index.index import Index
