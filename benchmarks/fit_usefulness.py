@@ -26,7 +26,6 @@ from langchain_memu.ranking.classifier import Classifier
 from langchain_memu.ranking.usefulness import REQUEST_TYPES, request_types, usefulness_signals
 from langchain_memu.retrieve.scoring import score
 from langchain_memu.retrieve.selection import find_candidates
-from langchain_memu.store import viewing
 
 FOLDS = 4
 REGULARISATION = 1.0
@@ -60,7 +59,7 @@ def collect(service: MemoryService, life: lives.Life) -> Cases:
     """Compute the model's inputs with the code that retrieval uses. The life must be stored."""
     runtime, scope, rows_of = engine_of(service).runtime, Filter.exactly(life.user), []
     embedder, config = runtime.store.embedder, runtime.retrieve_config.item
-    with viewing(runtime.store.index(scope), scope) as view:
+    with runtime.viewing(scope) as view:
         for request in life.requests:
             text = request["request"]
             scored = score(view, text, embedder.query(text), embedder.calibration, life.now, config)

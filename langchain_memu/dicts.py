@@ -30,6 +30,8 @@ _ONLY_IF_SET = (
     "kind",
     "quote",
     "position",
+    "expires_at",
+    "shared",
 )
 _LAYER_NAMES = ("categories", "items", "resources")
 _RECORD_LISTS = ("profile", *_LAYER_NAMES)
@@ -58,6 +60,8 @@ def record_dict(result: Result) -> Dict:
     """Return a category, an item or a resource as a dict."""
     values = vars(result).copy()
     values.pop("subject", None)
+    if restored := values.pop("restores", None):
+        values["restores"] = [record_dict(fact) for fact in restored]
     for name in _ONLY_IF_SET:
         if (value := values.pop(name, None)) is not None:
             values[name] = value

@@ -9,9 +9,11 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig, ensure_config
 
 from langchain_memu.calls import PreparedCall
-from langchain_memu.domain.errors import ConfigError, InputError
+from langchain_memu.domain.errors import ConfigError, InputError, ScopeError
+from langchain_memu.domain.filters import parse_filter
 from langchain_memu.domain.limits import as_text
 from langchain_memu.domain.messages import parse_message, parse_messages, parse_name
+from langchain_memu.domain.metadata import parse_metadata
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.requests import (
     Branch,
@@ -32,7 +34,8 @@ from langchain_memu.domain.results import ItemResult, MemorizeResult, RetrieveRe
 from langchain_memu.domain.scope import Filter, RunScope, Scope, Where
 from langchain_memu.domain.times import parse_time
 from langchain_memu.forget.branches import discard_other_branches
-from langchain_memu.forget.forget import forget
+from langchain_memu.forget.expired import remove_all_expired
+from langchain_memu.forget.forget import forget, preview
 from langchain_memu.graphs import Graph, Run, TypedInput, Update, run_of
 from langchain_memu.identity import without_default_user_id
 from langchain_memu.memorize.graph import build_consolidate_graph, build_memorize_graph
@@ -42,6 +45,7 @@ from langchain_memu.retrieve.graph import build_retrieve_graph
 from langchain_memu.retrieve.nodes import Input, NodeFactory
 from langchain_memu.retrieve.state import Retrieval
 from langchain_memu.runtime import Runtime, log_warnings
+from langchain_memu.sources.preparing import prepare
 from langchain_memu.sources.reading import read_sources
 
 # Where LangGraph keeps a run's `Runtime`. `get_runtime()` would read the enclosing run's.
@@ -92,13 +96,14 @@ class Engine:
         if not isinstance(given, Mapping | None):
             raise ConfigError('retrieve_options must be a dict, as in {"method": "rag"}.')
         options = dict(given or {})
-        as_of = options.pop("as_of", None)
+        as_of, zone = options.pop("as_of", None), self.runtime.zone
+        condition = parse_filter(options.pop("filter", None), zone)
+        shared = self.scopes.for_sharing(options.pop("shared", None))
         config = self.runtime.retrieve_config.overridden(options)
         if config.method == "llm" and self.runtime.chat is None:
             raise ConfigError('method="llm" needs a chat model. Pass llm=..., or use method="rag".')
-        return RetrieveOptions(
-            config, None if as_of is None else parse_as_of(as_of, self.runtime.zone)
-        )
+        moment = None if as_of is None else parse_as_of(as_of, zone)
+        return RetrieveOptions(config, moment, condition, shared)
 
     def sparing_calls(self, options: RetrieveOptions) -> RetrieveOptions:
         """Leave out the model calls that would hold up a reply, unless a setting asks for them."""
@@ -139,12 +144,20 @@ class Engine:
         return _graph_call(self.retrieve_graph, given, config).then(finish)
 
     def _parse_input(self, given: Input, config: RunnableConfig) -> RetrieveRequest:
-        where = given.get("where")
+        where, queries, options = (
+            given.get("where"),
+            given.get("queries"),
+            given.get("retrieve_options"),
+        )
         if isinstance(run_of(config), _DirectRun) or not self.runtime.identity.granted(config):
-            scope = self.scopes.for_reading(where)
-        else:
-            scope = self.run_scope(where, config).read
-        return self.parse_retrieve(scope, given.get("queries"), given.get("retrieve_options") or {})
+            return self.parse_retrieve(self.scopes.for_reading(where), queries, options or {})
+        request = self.parse_retrieve(self.run_scope(where, config).read, queries, options or {})
+        if request.options.shared:
+            raise ScopeError(
+                "A signed-in user's input cannot name shared scopes. Set them in the application, "
+                "as in recall_node(service, shared=[...])."
+            )
+        return request
 
     def parse_memorize(
         self,
@@ -155,14 +168,20 @@ class Engine:
         resource_url: object = None,
         modality: object = None,
         progress: bool = False,
+        metadata: object = None,
+        expires_at: object = None,
     ) -> MemorizeRequest:
         """Check the arguments of a write, and read its messages, documents or file."""
         zone, said_at = self.runtime.zone, self._parse_at(at)
         conversation = parse_name(conversation_id, "conversation_id")
         if conversation is None and conversation_id is not None:
             raise InputError("conversation_id is blank. Give it a value, or leave it out.")
-        sources = read_sources(messages, resource_url, modality, conversation, zone)
-        return MemorizeRequest(scope, sources, said_at, progress)
+        tags, deadline = parse_metadata(metadata), self._parse_deadline(expires_at)
+        found = read_sources(messages, resource_url, modality, conversation, zone)
+        sources, warnings = prepare(found, tags, self.runtime.redactor)
+        return MemorizeRequest(
+            scope, sources, said_at, progress, expires_at=deadline, warnings=warnings
+        )
 
     def memorize(
         self, request: MemorizeRequest, config: RunnableConfig | None = None
@@ -192,10 +211,25 @@ class Engine:
     def _consolidate_graph(self) -> Graph:
         return build_consolidate_graph(self.runtime)
 
-    def parse_forget(self, where: object, ids: object) -> ForgetRequest:
-        """Check the scope and the ids of a removal."""
+    def parse_forget(self, where: object, ids: object, filter: object = None) -> ForgetRequest:
+        """Check the scope, the ids and the filter of a removal."""
         scope = self.scopes.for_changing(where, "the users whose memory is to be forgotten")
-        return ForgetRequest(scope, None if ids is None else parse_ids(ids))
+        condition = parse_filter(filter, self.runtime.zone)
+        if condition is None and filter is not None:
+            raise InputError(
+                "The filter is empty, and would match everything. Add a condition, or leave the "
+                "filter out to forget the whole scope."
+            )
+        return ForgetRequest(scope, None if ids is None else parse_ids(ids), condition)
+
+    def preview_forget(self, request: ForgetRequest) -> list[ItemResult]:
+        """Return the items that `forget` would remove."""
+        return preview(self.runtime, request)
+
+    def purge(self) -> None:
+        """Delete what has expired, and erase what was deleted from the store's files."""
+        remove_all_expired(self.runtime)
+        self.runtime.store.purge()
 
     def forget(self, request: ForgetRequest) -> int:
         """Remove records and what was derived from them. Returns how many were removed."""
@@ -206,17 +240,27 @@ class Engine:
         discard_other_branches(self.runtime, asked, branch)
 
     def parse_remember(
-        self, scope: Scope, text: object, memory_type: object, pinned: object, at: object
-    ) -> RememberRequest:
-        """Check a fact that is to be stored as it is given."""
-        fact = self._parse_text(text, "text", "To store messages, use memorize.").strip()
-        return RememberRequest(
+        self,
+        scope: Scope,
+        text: object,
+        memory_type: object,
+        pinned: object,
+        at: object,
+        metadata: object,
+        expires_at: object,
+    ) -> RememberRequest | None:
+        """Check a fact that is to be stored as it is given. `None` if `redact` leaves nothing."""
+        fact = self._parse_text(text, "text", "To store messages, use memorize.")
+        request = RememberRequest(
             scope,
-            fact,
+            (fact or "").strip(),
             parse_fact_type(memory_type),
             parse_flag(pinned, "pinned"),
             self._parse_at(at),
+            self.runtime.redactor.json(parse_metadata(metadata)),
+            self._parse_deadline(expires_at),
         )
+        return request if fact else None
 
     def remember(self, request: RememberRequest) -> ItemResult:
         """Store one fact, with no call to the chat model."""
@@ -231,15 +275,20 @@ class Engine:
             raise InputError("There is nothing to update. Pass summary, pinned or both.")
         hint = "To remove an item, use forget."
         text = None if summary is None else self._parse_text(summary, "summary", hint)
+        if text is None and summary is not None:
+            raise InputError(f"The redact hook left nothing of the summary. {hint}")
         pin = None if pinned is None else parse_flag(pinned, "pinned")
         return UpdateRequest(scope, as_text(item_id, "item_id"), text, pin)
 
-    def _parse_text(self, text: object, name: str, hint: str) -> str:
+    def _parse_text(self, text: object, name: str, hint: str) -> str | None:
         zone = self.runtime.zone
         message = parse_message(text, zone, f"The {name}") if isinstance(text, str) else None
         if message is None:
             raise InputError(f"{name} must be text that is not blank. {hint}")
-        return message.text
+        return self.runtime.redactor.text(message.text)
+
+    def _parse_deadline(self, given: object) -> datetime | None:
+        return None if given is None else parse_time(given, self.runtime.zone, "expires_at")
 
     def _parse_at(self, at: object) -> datetime:
         return self.runtime.now() if at is None else parse_time(at, self.runtime.zone, "at")
@@ -254,12 +303,13 @@ class Engine:
         return updated
 
     def last_messages(self, scope: Scope, conversation_id: str, count: int) -> list[Item | None]:
-        """Return the end of a stored conversation, with `None` for each forgotten message."""
+        """Return the end of a stored conversation, with `None` for each message that is gone."""
         resource = Source([], conversation_id=conversation_id).resource(scope)
         index = self.runtime.store.index(Filter.exactly(scope), [resource.id])
         with index.lock:
             marks = index.tail(resource.id, count, index.forgotten(resource.id))
-            return [index.item(mark.id) for mark in marks]
+            expired = index.expired(self.runtime.expiry())
+            return [None if mark.id in expired else index.item(mark.id) for mark in marks]
 
 
 class _DirectRun(Run):

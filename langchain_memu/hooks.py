@@ -10,6 +10,7 @@ from langchain_core.documents import BaseDocumentCompressor
 
 from langchain_memu.dicts import as_document, layers_dict, record_dict
 from langchain_memu.domain.errors import ConfigError, ModelError
+from langchain_memu.domain.redaction import Redact, Redactor
 from langchain_memu.domain.results import ItemResult, Layers
 from langchain_memu.models.failures import describe, is_refusal
 from langchain_memu.runtime import Hook, ItemRanker, RerankerError, SufficiencyJudge
@@ -47,6 +48,13 @@ def judge_hook(judge: Judge) -> SufficiencyJudge:
         )
 
     return Hook(_plain_function("judge", judge), call)
+
+
+def redactor(redact: Redact | None) -> Redactor:
+    """Wrap a `redact` function, or the lack of one."""
+    if redact is not None:
+        _plain_function("redact", redact)
+    return Redactor(redact)
 
 
 def reranker_hook(reranker: BaseDocumentCompressor) -> ItemRanker:

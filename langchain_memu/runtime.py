@@ -2,23 +2,27 @@
 
 import logging
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import Generic, Protocol, TypeVar
 
 from pydantic import BaseModel
 
 from langchain_memu.domain.config import MemorizeConfig, RetrieveConfig
 from langchain_memu.domain.errors import StoreError
+from langchain_memu.domain.expiry import Expiry
+from langchain_memu.domain.filters import Condition
+from langchain_memu.domain.redaction import Redactor
 from langchain_memu.domain.results import ItemResult, Layers
-from langchain_memu.domain.scope import ScopeRules
+from langchain_memu.domain.scope import Filter, ScopeRules
 from langchain_memu.domain.times import parse_time
 from langchain_memu.identity import Identity
 from langchain_memu.models.budget import room_for_data
 from langchain_memu.models.chat import Chat
 from langchain_memu.models.prompts import Prompts
-from langchain_memu.store import Store
+from langchain_memu.store import Index, Store, View
 
 Found = TypeVar("Found")
 Decision = TypeVar("Decision")
@@ -62,6 +66,7 @@ class Runtime:
     identity: Identity
     chat: Chat | None
     prompts: Prompts
+    redactor: Redactor
     reranker: ItemRanker | None
     ranker: ItemRanker | None
     judge: SufficiencyJudge | None
@@ -103,3 +108,21 @@ class Runtime:
     def now(self) -> datetime:
         """Return the clock's time, with an offset."""
         return parse_time(self.clock(), self.zone, "The clock's value")
+
+    def expiry(self) -> Expiry:
+        """Return what decides, at this moment, whether an item has expired."""
+        days = self.memorize_config.retention_days
+        return Expiry(self.now(), None if days is None else timedelta(days))
+
+    @contextmanager
+    def viewing(
+        self,
+        scope: Filter,
+        index: Index | None = None,
+        as_of: datetime | None = None,
+        filter: Condition | None = None,
+    ) -> Iterator[View]:
+        """Lock an index, by default the scope's own, and show what the scope may see of it now."""
+        index, expiry = index or self.store.index(scope), self.expiry()
+        with index.lock:
+            yield View(index, scope, expiry, as_of, filter)

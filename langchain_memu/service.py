@@ -21,7 +21,9 @@ from langchain_memu.domain.config import (
     parse_zone,
 )
 from langchain_memu.domain.errors import ConfigError
+from langchain_memu.domain.filters import Condition, parse_filter
 from langchain_memu.domain.limits import as_text, parse_page
+from langchain_memu.domain.redaction import Redact
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.engine import Engine, EngineOwner, direct_input
 from langchain_memu.identity import Identity, ScopeOfUser
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from langchain_memu.graphs import Graph
     from langchain_memu.retriever import MemuRetriever
 
+ItemFilter = Mapping[str, Any] | None
+
 
 class MemoryService(EngineOwner):
     """Long-term memory for many users. It is safe to share between threads and tasks.
@@ -68,6 +72,8 @@ class MemoryService(EngineOwner):
         ranker: `ranker(query, items)` returns the items to keep, or their ids, best first.
         judge: `judge(query, context)` returns whether the context is enough, a follow-up query
             if it is not, or `None` to leave that to the usual check.
+        redact: `redact(text)` returns the text to keep, or `None` to store nothing of it. It runs
+            before anything is embedded, stored or sent to a model, queries included.
         clock: Returns the current time.
         timezone: The zone of times that are given without an offset.
 
@@ -93,6 +99,7 @@ class MemoryService(EngineOwner):
         reranker: BaseDocumentCompressor | None = None,
         ranker: hooks.Ranker | None = None,
         judge: hooks.Judge | None = None,
+        redact: Redact | None = None,
         clock: Callable[[], datetime] | None = None,
         timezone: tzinfo | str = UTC,
     ) -> None:
@@ -108,6 +115,7 @@ class MemoryService(EngineOwner):
             reranker=None if reranker is None else hooks.reranker_hook(reranker),
             ranker=None if ranker is None else hooks.ranker_hook(ranker),
             judge=None if judge is None else hooks.judge_hook(judge),
+            redactor=hooks.redactor(redact),
             prompts=parse_settings(Prompts, prompts, "prompts"),
             retrieve_config=parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"),
             memorize_config=parse_settings(MemorizeConfig, memorize_config, "memorize_config"),
@@ -145,6 +153,8 @@ class MemoryService(EngineOwner):
         at: Moment | None = None,
         resource_url: str | os.PathLike[str] | None = None,
         modality: Modality | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
         progress: bool = False,
         config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
@@ -157,13 +167,24 @@ class MemoryService(EngineOwner):
             at: When it was said, for messages with no `created_at`. The default is now.
             resource_url: A local file, in place of `messages`.
             modality: What the file is, where its name and content leave a doubt.
+            metadata: Flat JSON to keep with each item, under the message's or document's own.
+            expires_at: When the items stop being read. It overrides `retention_days`.
             progress: Show a progress bar on long work.
             config: A LangChain config, for callbacks and tracing. It never sets the scope.
 
         Returns:
             `resource`, the `items` that this call wrote, their `categories`, and `warnings`.
         """
-        source = (messages, conversation_id, at, resource_url, modality, progress)
+        source = (
+            messages,
+            conversation_id,
+            at,
+            resource_url,
+            modality,
+            progress,
+            metadata,
+            expires_at,
+        )
         return await self._memorize(user, source, config).arun()
 
     def memorize_sync(
@@ -175,11 +196,22 @@ class MemoryService(EngineOwner):
         at: Moment | None = None,
         resource_url: str | os.PathLike[str] | None = None,
         modality: Modality | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
         progress: bool = False,
         config: RunnableConfig | None = None,
     ) -> dict[str, Any]:
         """`memorize`, blocking. It also works inside a running event loop."""
-        source = (messages, conversation_id, at, resource_url, modality, progress)
+        source = (
+            messages,
+            conversation_id,
+            at,
+            resource_url,
+            modality,
+            progress,
+            metadata,
+            expires_at,
+        )
         return self._memorize(user, source, config).run()
 
     def _memorize(
@@ -236,7 +268,9 @@ class MemoryService(EngineOwner):
         memory_type: FactType = "profile",
         pinned: bool = False,
         at: Moment | None = None,
-    ) -> dict[str, Any]:
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
+    ) -> dict[str, Any] | None:
         """Store one fact as it is given, with no chat model. Repeating it stores nothing twice.
 
         Args:
@@ -245,16 +279,17 @@ class MemoryService(EngineOwner):
             memory_type: Its type. An `"instruction"` is a standing wish about how to answer.
             pinned: Keep it first in the profile. `False` never removes a pin: `update_item` does.
             at: When it was said. The default is now.
+            metadata: Flat JSON to keep with it.
+            expires_at: When it stops being read. It overrides `retention_days`.
 
         Returns:
-            The fact as an item, with `pinned`.
+            The fact as an item, with `pinned`, or `None` if `redact` left nothing of it.
 
         Example:
             await service.remember("Is allergic to peanuts", user={"user_id": "u1"}, pinned=True)
         """
-        return await in_thread(
-            self.remember_sync, text, user=user, memory_type=memory_type, pinned=pinned, at=at
-        )
+        fact = (text, memory_type, pinned, at, metadata, expires_at)
+        return await in_thread(self._remember, user, *fact)
 
     def remember_sync(
         self,
@@ -264,11 +299,15 @@ class MemoryService(EngineOwner):
         memory_type: FactType = "profile",
         pinned: bool = False,
         at: Moment | None = None,
-    ) -> dict[str, Any]:
+        metadata: Mapping[str, Any] | None = None,
+        expires_at: Moment | None = None,
+    ) -> dict[str, Any] | None:
         """`remember`, blocking."""
-        scope = self._runtime.scopes.for_writing(user)
-        request = self._engine.parse_remember(scope, text, memory_type, pinned, at)
-        return dicts.record_dict(self._engine.remember(request))
+        return self._remember(user, text, memory_type, pinned, at, metadata, expires_at)
+
+    def _remember(self, user: object, *fact: Any) -> dict[str, Any] | None:
+        request = self._engine.parse_remember(self._runtime.scopes.for_writing(user), *fact)
+        return None if request is None else dicts.record_dict(self._engine.remember(request))
 
     async def retrieve(
         self,
@@ -286,6 +325,7 @@ class MemoryService(EngineOwner):
             config: A LangChain config, for callbacks and tracing. It never sets the scope.
             **options: Any key of `retrieve_config`, and `as_of` to read memory as it once was.
                 `budget_tokens` asks for the best prompt block of that size, with the profile.
+                `filter` narrows the scope, and `shared` lists more scopes to search beside it.
 
         Returns:
             A JSON-serialisable dict of `needs_retrieval`, `original_query`, `rewritten_query`,
@@ -307,20 +347,44 @@ class MemoryService(EngineOwner):
         given = direct_input(queries=queries, where=where, retrieve_options=options)
         return dicts.DisplayableDict(self.graph.invoke(given, config))
 
-    async def forget(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
+    async def forget(
+        self,
+        where: Where | None = None,
+        ids: Iterable[str] | None = None,
+        filter: ItemFilter = None,
+    ) -> int:
         """Remove the items, resources or pairs with these ids, or everything in the scope.
 
         What was derived from a message goes with it, and a fact takes its source messages along.
+        With a `filter`, only the items that match it go, and what goes with those.
         `ids=[]` removes nothing. `purge` then erases the text from a store's files.
 
         Returns:
             The number of items removed, with smart-filter pairs and store entries.
         """
-        return await in_thread(self.forget_sync, where, ids)
+        return await in_thread(self.forget_sync, where, ids, filter)
 
-    def forget_sync(self, where: Where | None = None, ids: Iterable[str] | None = None) -> int:
+    def forget_sync(
+        self,
+        where: Where | None = None,
+        ids: Iterable[str] | None = None,
+        filter: ItemFilter = None,
+    ) -> int:
         """`forget`, blocking."""
-        return self._engine.forget(self._engine.parse_forget(where, ids))
+        return self._engine.forget(self._engine.parse_forget(where, ids, filter))
+
+    def preview_forget(
+        self,
+        where: Where | None = None,
+        ids: Iterable[str] | None = None,
+        filter: ItemFilter = None,
+    ) -> list[dict[str, Any]]:
+        """Return every item that `forget` would remove with these arguments, and remove nothing.
+
+        A fact that has superseded others lists, under `restores`, those that would hold again.
+        """
+        request = self._engine.parse_forget(where, ids, filter)
+        return [dicts.record_dict(item) for item in self._engine.preview_forget(request)]
 
     def update_item(
         self,
@@ -351,7 +415,7 @@ class MemoryService(EngineOwner):
         They are the facts that it superseded or yielded to, and the texts that edits replaced.
         """
         scope = self._runtime.scopes.for_reading(where)
-        versions = listing.history(self._runtime.store, scope, as_text(item_id, "item_id"))
+        versions = listing.history(self._runtime, scope, as_text(item_id, "item_id"))
         return [dicts.version_dict(version) for version in versions]
 
     def profile(self, where: Where | None = None) -> list[dict[str, Any]]:
@@ -361,37 +425,57 @@ class MemoryService(EngineOwner):
         Pinned ones come first. No chat model is called.
         """
         scope = self._runtime.scopes.for_reading(where)
-        return [dicts.record_dict(entry) for entry in list_profile(self._runtime.store, scope)]
+        return [dicts.record_dict(entry) for entry in list_profile(self._runtime, scope)]
 
     def list_items(
-        self, where: Where | None = None, *, limit: int | None = None, offset: int = 0
+        self,
+        where: Where | None = None,
+        filter: ItemFilter = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[dict[str, Any]]:
         """Return the current items in a scope, oldest first.
 
         Args:
             where: Whose items to list.
+            filter: Conditions on them, such as `{"metadata.project": "apollo"}`.
             limit: The most items to return. The default is all of them.
             offset: How many items to skip.
         """
-        return self._list(listing.list_items, where, limit, offset)
+        return self._list(listing.list_items, where, filter, limit, offset)
 
-    def list_categories(self, where: Where | None = None) -> list[dict[str, Any]]:
+    def list_categories(
+        self, where: Where | None = None, filter: ItemFilter = None
+    ) -> list[dict[str, Any]]:
         """Return every category that has an item in a scope."""
-        return self._list(listing.list_categories, where)
+        return self._list(listing.list_categories, where, filter)
 
-    def list_resources(self, where: Where | None = None) -> list[dict[str, Any]]:
+    def list_resources(
+        self, where: Where | None = None, filter: ItemFilter = None
+    ) -> list[dict[str, Any]]:
         """Return every resource in a scope, oldest first."""
-        return self._list(listing.list_resources, where)
+        return self._list(listing.list_resources, where, filter)
+
+    def list_owners(self, limit: int | None = None, offset: int = 0) -> list[str]:
+        """Return the ids of the users who have anything stored, sorted."""
+        page = parse_page(limit, offset)
+        return self._runtime.store.owners()[page]
 
     def _list(
         self,
-        read: Callable[[Store, Filter, slice], listing.Page],
+        read: Callable[[Runtime, Filter, Condition | None, slice], listing.Page],
         where: object,
+        filter: object,
         limit: int | None = None,
         offset: int = 0,
     ) -> list[dict[str, Any]]:
         scope = self._runtime.scopes.for_reading(where)
-        page = read(self._runtime.store, scope, parse_page(limit, offset))
+        page = read(
+            self._runtime,
+            scope,
+            parse_filter(filter, self._runtime.zone),
+            parse_page(limit, offset),
+        )
         return [dicts.record_dict(result) for result in page.results]
 
     def export(self, file: File, where: Where | None = None, *, progress: bool = False) -> int:
@@ -406,13 +490,12 @@ class MemoryService(EngineOwner):
         return transfer.restore(self._runtime, file, progress=progress)
 
     def purge(self) -> None:
-        """Rewrite the store's files, so that forgotten text is in none of them.
+        """Delete what has expired, and rewrite the store's files without any forgotten text.
 
         A server's files are out of reach, so there it deletes only leftover rows, and logs that.
         """
-        store = self._runtime.store
-        store.purge()
-        if store.is_remote:
+        self._engine.purge()
+        if self._runtime.store.is_remote:
             log_warnings(["purge cannot rewrite a Chroma server's files: see docs/operations.md."])
 
     def as_retriever(self, where: Where | None = None, **fields: Any) -> MemuRetriever:

@@ -1,7 +1,7 @@
 """`export` and `restore`. Both stream, so a store of any size takes little memory."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -12,6 +12,8 @@ from langchain_memu.backup.files import File, rereadable, write_all
 from langchain_memu.backup.lines import Header, read_lines, write_lines
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.records import Entry, Record
+from langchain_memu.domain.scope import Filter
+from langchain_memu.forget.expired import has_expired, pending_removals
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import Store, Stored
 
@@ -24,7 +26,10 @@ def export(runtime: Runtime, file: File, where: object, *, progress: bool) -> in
     """Write a scope's records, and return how many there were."""
     scope, store = runtime.scopes.for_reading(where), runtime.store
     forgotten = store.scan_forgotten(scope) if scope.allowed else ()
-    records, count = chain(store.scan(scope, vectors=True), forgotten), 0
+    records, count = (
+        _unexpired(runtime, scope, chain(store.scan(scope, vectors=True), forgotten)),
+        0,
+    )
 
     def counted() -> Iterator[Stored]:
         nonlocal count
@@ -35,6 +40,21 @@ def export(runtime: Runtime, file: File, where: object, *, progress: bool) -> in
     header = Header(runtime.scopes.owner, *store.embedder_fingerprint())
     write_all(file, write_lines(header, counted()))
     return count
+
+
+def _unexpired(runtime: Runtime, scope: Filter, records: Iterable[Stored]) -> Iterator[Stored]:
+    """Yield the records as they would be after `purge`."""
+    expiry = runtime.expiry()
+    removals = list(pending_removals(runtime.store, scope, expiry))
+    gone = {record.id for removal in removals for record in removal.delete}
+    put = {stored.record.id: stored for removal in removals for stored in removal.put}
+    for stored in records:
+        if stored.record.id not in gone and not has_expired(stored.record, expiry):
+            yield put.pop(stored.record.id, stored)
+    masked = scope.masked()
+    yield from (
+        s for s in put.values() if s.record.kind == "forgotten" and masked.admits(s.record.scope)
+    )
 
 
 def restore(runtime: Runtime, file: File, *, progress: bool) -> int:

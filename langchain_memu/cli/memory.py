@@ -108,6 +108,7 @@ def remember(
 ) -> None:
     """Store TEXT as one fact, with no chat model."""
     fact = service.remember_sync(text, user=scope, memory_type=memory_type, pinned=pinned, at=at)
+    assert fact is not None  # The command line has no redact hook.
     say_item(fact, as_json=as_json)
 
 

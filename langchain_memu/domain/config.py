@@ -168,6 +168,8 @@ class RetrieveConfig(Settings):
     explain: bool = False
     budget_tokens: int | None = Field(default=None, ge=0, le=limits.BUDGET_TOKENS, strict=True)
     profile: bool = True
+    store_entries: bool = False
+    """Whether the user's entries in a `MemuStore` are recalled too, as passages."""
     llm_budget_tokens: int = Field(default=4000, ge=200, le=sys.maxsize)
     category: CategoryConfig = CategoryConfig()
     item: ItemConfig = ItemConfig()
@@ -228,6 +230,8 @@ class MemorizeConfig(Settings):
     """Whether a chat model adds facts. By default it does, if there is one."""
     batch_turns: int = Field(default=1, ge=1, le=limits.BATCH_TURNS, strict=True)
     """How many unread user turns wait before a model reads them together."""
+    retention_days: float | None = Field(default=None, gt=0, le=limits.RETENTION_DAYS, strict=True)
+    """How long after it was said an item expires, unless it has an `expires_at`."""
 
     @model_validator(mode="after")
     def _name_categories_once(self) -> Self:

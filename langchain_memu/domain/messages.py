@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import Any, Literal
 
@@ -38,6 +38,8 @@ class Message:
     name: str | None = None
     id: str | None = None
     created_at: datetime | None = None
+    metadata: Mapping[Any, Any] = field(default_factory=dict)
+    """Its own, as it was given, until `sources/preparing.py` checks it and adds the call's."""
 
     @property
     def digest(self) -> str:
@@ -95,6 +97,7 @@ def parse_message(raw: object, zone: tzinfo, place: str) -> Message | None:
         name=parse_name(fields.get("name") or fields.get("speaker"), f"{place}'s name"),
         id=parse_name(fields.get("id"), f"{place}'s id"),
         created_at=created_at(fields, zone, place),
+        metadata=own_metadata(fields),
     )
 
 
@@ -124,6 +127,12 @@ def created_at(fields: Mapping[str, Any], zone: tzinfo, place: str) -> datetime 
         )
     key = next(iter(given), None)
     return None if key is None else parse_time(given[key], zone, f"{place}'s {key}")
+
+
+def own_metadata(fields: Mapping[str, Any]) -> Mapping[Any, Any]:
+    """Return the metadata in a message's or a conversation's fields. It is not checked yet."""
+    own = fields.get("metadata")
+    return own if isinstance(own, Mapping) else {} if own is None else {"metadata": own}
 
 
 def is_pair(value: Sequence[object]) -> bool:
@@ -159,7 +168,8 @@ def _fields(raw: object, place: str) -> Mapping[str, Any]:
             "content": raw.content,
             "name": raw.name,
             "id": raw.id,
-            "created_at": raw.additional_kwargs.get("created_at"),
+            "metadata": getattr(raw, "metadata", None),
+            **_from_extra(raw.additional_kwargs),
         }
     if isinstance(raw, tuple | list) and len(raw) == 2:
         return {"role": raw[0], "content": raw[1]}
@@ -171,10 +181,15 @@ def _fields(raw: object, place: str) -> Mapping[str, Any]:
             'a (role, text) pair or a {"role": ..., "content": ...} dict.'
         )
     if isinstance(raw.get("data"), Mapping) and "type" in raw:  # From `messages_to_dict`.
-        extra = raw["data"].get("additional_kwargs")
-        said = extra.get("created_at") if isinstance(extra, Mapping) else None
-        raw = {"type": raw["type"], "created_at": said, **raw["data"]}
+        extra = _from_extra(raw["data"].get("additional_kwargs"))
+        raw = {"type": raw["type"], **extra, **raw["data"]}
     return plain_keys(raw)
+
+
+def _from_extra(extra: object) -> dict[str, Any]:
+    """Return the fields that a LangChain message carries in its `additional_kwargs`."""
+    given = extra if isinstance(extra, Mapping) else {}
+    return {key: given[key] for key in ("created_at", "metadata") if key in given}
 
 
 def _text(content: object, place: str) -> str:

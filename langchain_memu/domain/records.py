@@ -11,6 +11,7 @@ from typing import Annotated, Literal, NamedTuple, get_args
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
 from langchain_memu.domain.messages import Role
+from langchain_memu.domain.metadata import Metadata
 from langchain_memu.domain.scope import Scope, mask
 from langchain_memu.domain.text import digest
 
@@ -20,6 +21,11 @@ Modality = Literal["conversation", "document", "image"]
 Labels = tuple[str | None, ...]
 """A part of a namespace, in which `None` is any one label."""
 
+Searchable = dict[str, str | bool | float | None]
+"""Chroma merges a row's metadata on a write, so `None` clears a key."""
+
+EXPIRES = "expires"
+"""The searchable key that has a record's `expires_at`, in epoch seconds."""
 SHARED_PAIRS = digest("shared pairs")
 """The partition of the pairs that reviewers offered to every user of their agent."""
 
@@ -53,7 +59,7 @@ class BaseRecord:
         """Return the texts whose vectors are stored with the record."""
         return ()
 
-    def searchable_metadata(self) -> dict[str, str | bool]:
+    def searchable_metadata(self) -> Searchable:
         """Return what `Store.scan` can select the record by, besides its kind and scope."""
         return {}
 
@@ -67,6 +73,8 @@ class Written:
     """When the latest of those facts was said. A read `as_of` an earlier time omits the text."""
     fact_count: int
     """How many facts there were, which tells whether the text is out of date."""
+    expires_at: AwareDatetime | None = None
+    """When the first of them expires."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,7 +89,7 @@ class Resource(BaseRecord):
     url: str | None = None
     caption: Written | None = None
 
-    def searchable_metadata(self) -> dict[str, str | bool]:
+    def searchable_metadata(self) -> Searchable:
         return {"resource": self.id}
 
 
@@ -143,6 +151,10 @@ class Item(BaseRecord):
     """Whether it is always in the profile."""
     remembered: bool = False
     """Whether this fact was given to `remember`, and so has no source message."""
+    metadata: Metadata = field(default_factory=dict)
+    """The application's. It is never a Chroma key, each of which would slow the collection."""
+    expires_at: AwareDatetime | None = None
+    """A fact has the earliest of its sources and context."""
     features: str = field(default="", compare=False, repr=False)
     """What ranking has read from its text (`ranking/features.py`). It can always be read again."""
 
@@ -176,9 +188,9 @@ class Item(BaseRecord):
     def searchable_texts(self) -> tuple[str, ...]:
         return (self.text,)
 
-    def searchable_metadata(self) -> dict[str, str | bool]:
+    def searchable_metadata(self) -> Searchable:
         of_fact = {} if self.is_verbatim else {"fact": True, "linked": self.is_linked}
-        return {"resource": self.resource_id, **of_fact}
+        return {"resource": self.resource_id, **of_fact, **_deadline(self.expires_at)}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -213,7 +225,7 @@ class Forgotten(BaseRecord):
     def partition(self, owner_field: str) -> str:
         return self.scope[owner_field]  # Already masked, so this is the owner's memory partition.
 
-    def searchable_metadata(self) -> dict[str, str | bool]:
+    def searchable_metadata(self) -> Searchable:
         return {"resource": self.resource_id}
 
 
@@ -259,6 +271,9 @@ class Entry(BaseRecord):
     """What semantic search matches."""
     arrival: int = 0
     """Orders entries by when they were first put, whatever the service's clock says."""
+    ttl_minutes: float | None = None
+    expires_at: AwareDatetime | None = None
+    """That long after it was last put or, if the store refreshes on reads, read."""
 
     def partition(self, owner_field: str) -> str:
         return digest("entries", self.namespace[:1])
@@ -266,12 +281,12 @@ class Entry(BaseRecord):
     def searchable_texts(self) -> tuple[str, ...]:
         return self.texts
 
-    def searchable_metadata(self) -> dict[str, str | bool]:
+    def searchable_metadata(self) -> Searchable:
         namespace = self.namespace
         metadata = _label_metadata(namespace, namespace, after=1)
         for depth in range(1, _NAMESPACE_DEPTH + 1):
             metadata |= _prefix_metadata(namespace[:depth])
-        return {**metadata}
+        return {**metadata, **_deadline(self.expires_at)}
 
     @staticmethod
     def pattern_metadata(start: Labels, end: Labels = ()) -> dict[str, str]:
@@ -281,6 +296,10 @@ class Entry(BaseRecord):
         """
         prefix = tuple(takewhile(lambda label: label is not None, start[:_NAMESPACE_DEPTH]))
         return _prefix_metadata(prefix) | _label_metadata(start, end, after=max(len(prefix), 1))
+
+
+def _deadline(expires_at: datetime | None) -> Searchable:
+    return {EXPIRES: expires_at.timestamp() if expires_at else None}
 
 
 def _prefix_metadata(prefix: Labels) -> dict[str, str]:

@@ -1,15 +1,18 @@
 """What the engine is asked. A request is checked when it is made, and never again."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, tzinfo
 from typing import get_args
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import RetrieveConfig
 from langchain_memu.domain.errors import InputError, shown
+from langchain_memu.domain.filters import Condition
 from langchain_memu.domain.messages import Message
+from langchain_memu.domain.metadata import Metadata
 from langchain_memu.domain.records import FactType, Modality, Resource
+from langchain_memu.domain.redaction import Redactor
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest, well_formed
 from langchain_memu.domain.times import parse_time
@@ -24,6 +27,9 @@ class RetrieveOptions:
 
     config: RetrieveConfig
     as_of: datetime | None
+    filter: Condition | None = None
+    shared: tuple[Filter, ...] = ()
+    """The scopes that are read besides the request's own."""
     always_routes: bool = True
     """`False` asks the model to route only a query that leans on earlier turns."""
     model_judges: bool = True
@@ -74,6 +80,14 @@ class RetrieveRequest:
         limits.enforce("characters in the query", len(query), limits.QUERY_CHARS, "Shorten it.")
         return cls(scope, query, messages[:at], options)
 
+    def redacted(self, redactor: Redactor) -> "RetrieveRequest":
+        """Redact the query and the recent messages. The earlier ones never leave the process."""
+        if redactor.hook is None:
+            return self
+        recent = [replace(one, text=redactor.text(one.text) or "") for one in self.recent]
+        earlier = [*self.earlier[:-_RECENT_MESSAGES], *recent]
+        return replace(self, query=redactor.text(self.query) or "", earlier=earlier)
+
 
 @dataclass(frozen=True)
 class Source:
@@ -85,16 +99,18 @@ class Source:
     url: str | None = None
     image: str | None = None
     """A `data:` URL. A model's description of it becomes the source's one passage."""
+    metadata: Metadata = field(default_factory=dict)
+    """The call's. Outside a conversation, the same text with other metadata is another source."""
 
     def resource(self, scope: Scope) -> Resource:
         """Return the resource that it belongs to: its conversation's, or else one of its own."""
         content = [
             (m.digest, m.id, m.created_at and m.created_at.timestamp()) for m in self.messages
         ]
+        tags = [] if self.conversation_id else sorted(self.metadata.items())
+        name = self.conversation_id or self.image or content
         return Resource(
-            id=digest(
-                "resource", scope, self.modality, self.conversation_id or self.image or content
-            ),
+            id=digest("resource", scope, self.modality, name, *tags),
             scope=scope,
             modality=self.modality,
             conversation_id=self.conversation_id,
@@ -123,6 +139,9 @@ class MemorizeRequest:
     """The time of the messages that have none of their own."""
     progress: bool = False
     checkpoint: str = ""
+    expires_at: datetime | None = None
+    warnings: Sequence[str] = ()
+    """What was left out when the sources were read."""
 
 
 @dataclass(frozen=True)
@@ -143,6 +162,8 @@ class RememberRequest:
     memory_type: FactType
     pinned: bool
     at: datetime
+    metadata: Metadata
+    expires_at: datetime | None
 
 
 @dataclass(frozen=True)
@@ -176,6 +197,8 @@ class ForgetRequest:
 
     scope: Filter
     ids: Sequence[str] | None
+    filter: Condition | None = None
+    """With one, only the items that it admits."""
 
 
 def parse_ids(ids: object) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from langchain_memu.domain.metadata import Metadata
 from langchain_memu.domain.scope import Scope
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
@@ -20,6 +21,8 @@ class Result:
     score: Number | None = None
     reason: str | None = None
     """Why a chat model chose it."""
+    shared: bool | None = None
+    """`True` if it is from a shared scope."""
 
     def with_score(self, score: float) -> Self:
         """Return a copy with another score."""
@@ -50,6 +53,10 @@ class ItemResult(Result):
     scope: Scope = field(default_factory=dict)
     reinforcement_count: int = 1
     outdated: bool = False
+    metadata: Metadata = field(default_factory=dict)
+    expires_at: str | None = None
+    restores: "list[ItemResult] | None" = None
+    """In a preview, the superseded facts that would be current again without this one."""
     signals: dict[str, Number] | None = None
     """The parts that add up to the score, if an explanation was asked for."""
     superseded_at: str | None = None

@@ -129,6 +129,19 @@ class ScopeRules:
         self._require(self.owner, allowed, "where")
         return Filter(tuple((f, frozenset(allowed[f])) for f in self.fields if f in allowed))
 
+    def for_sharing(self, shared: object) -> tuple[Filter, ...]:
+        """Check the scopes that a read may see besides its own. Each must name its owners."""
+        if not isinstance(shared, list | tuple | None) or ALL_SCOPES in (shared or ()):
+            raise ScopeError(
+                f'shared must be a list of scopes, such as [{{"{self.owner}": "handbook"}}].'
+            )
+        scopes, fix = shared or (), "Store them under fewer owners."
+        limits.enforce("shared scopes", len(scopes), limits.SHARED_SCOPES, fix, ScopeError)
+        try:
+            return tuple(dict.fromkeys(map(self.for_reading, scopes)))
+        except ScopeError as error:
+            raise ScopeError(f"A scope in shared is invalid. {error}") from None
+
     def for_granting(self, scope: object) -> Mapping[str, Any]:
         """Check the scope that an authenticated user may use, which must name its owners."""
         if not isinstance(scope, Mapping | BaseModel):

@@ -12,7 +12,8 @@ from langchain_memu.domain.text import clip
 from langchain_memu.memorize.state import Excerpt, Window
 from langchain_memu.ranking.statements import LASTING
 from langchain_memu.ranking.terms import normalise
-from langchain_memu.store import Index, Store, View, viewing
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import Index, View
 
 _POINTS_ELSEWHERE = re.compile(
     r"\b(?:s?he|hers?|him|his|they|them|theirs?|its?|there|that|those|same)\b|[他她它牠那]"
@@ -23,7 +24,7 @@ _PROFILE_ENTRIES = 12
 _EXCERPT_TOKENS = 80
 
 
-def background_of(store: Store, window: Window) -> list[Excerpt]:
+def background_of(runtime: Runtime, window: Window) -> list[Excerpt]:
     """Return earlier messages and profile entries, the most telling first.
 
     Most messages stand alone, and get only the two before them. One with a pronoun gets more, and
@@ -32,7 +33,7 @@ def background_of(store: Store, window: Window) -> list[Excerpt]:
     items = {piece.item.id: piece.item for piece in window.pieces}
     pointing = {p.item.id for p in window.pieces if _POINTS_ELSEWHERE.search(normalise(p.text))}
     scope = Filter.exactly(window.group)
-    index = store.index(scope, list({item.resource_id for item in items.values()}))
+    index = runtime.store.index(scope, list({item.resource_id for item in items.values()}))
     with index.lock:
         earlier = [
             list(islice(_before(index, i), _MANY_MESSAGES if i.id in pointing else _FEW_MESSAGES))
@@ -40,7 +41,7 @@ def background_of(store: Store, window: Window) -> list[Excerpt]:
         ]
     profile: list[Item] = []
     if any(items[item_id].role == "user" for item_id in pointing):
-        with viewing(store.index(scope), scope) as view:
+        with runtime.viewing(scope) as view:
             profile = _profile(view, window)
     nearest_first = chain.from_iterable(zip_longest(*earlier, profile))
     found = {item.id: item for item in nearest_first if item and item.id not in items}

@@ -21,6 +21,7 @@ from langchain_memu.memorize.background import background_of
 from langchain_memu.memorize.dating import period_of
 from langchain_memu.memorize.embedding import Embedding
 from langchain_memu.memorize.grounding import Grounds, grounds
+from langchain_memu.memorize.inheriting import inherited
 from langchain_memu.memorize.starts import holds_when_said
 from langchain_memu.memorize.state import Excerpt, Piece, Reading, State, Window
 from langchain_memu.models.budget import first_within, tokens_of
@@ -102,7 +103,7 @@ def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     """Find the facts in the next window, and embed them."""
     window, usage = state["windows"][state["done"]], UsageTracker()
     pieces = window.pieces
-    background = background_of(runtime.store, window) if window.has_background else []
+    background = background_of(runtime, window) if window.has_background else []
     room = room_for_messages(runtime) - tokens_of(_shown(runtime, window, []))
     background = first_within(room, background, lambda excerpt: _context(excerpt, 999))
     data = _settings(runtime) | _shown(runtime, window, background)
@@ -122,9 +123,14 @@ def extract_facts(runtime: Runtime, state: State) -> Steps[Update]:
     if malformed := sum(fact is _MALFORMED for fact in reply.facts):
         usage.warnings.append(f"{malformed} of the model's facts were malformed. {RETRY}")
     types = runtime.memorize_config.memory_types
-    wanted = {item.id: item for item in items if item.memory_type in types}
     order = {piece.item.id: number for number, piece in enumerate(pieces)}
     shown = (*pieces, *(piece.before for piece in pieces if piece.before), *background)
+    find, expiry = {excerpt.item.id: excerpt.item for excerpt in shown}.get, runtime.expiry()
+    wanted = {
+        item.id: replace(item, **inherited(item, find, expiry))
+        for item in items
+        if item.memory_type in types
+    }
     embedding = Embedding(runtime)
     embedding.add(wanted.values())
     reading = Reading(

@@ -26,7 +26,7 @@ def describe_images(runtime: Runtime, state: State) -> Steps[Update]:
     request, sources = state["request"], []
     for one in request.sources:
         sources.append((yield from _described(runtime, request.scope, one)) if one.image else one)
-    return {"request": replace(request, sources=sources)}
+    return {"request": replace(request, sources=[one for one in sources if one.messages])}
 
 
 def _described(runtime: Runtime, scope: Scope, source: Source) -> Steps[Source]:
@@ -34,7 +34,7 @@ def _described(runtime: Runtime, scope: Scope, source: Source) -> Steps[Source]:
     stored = runtime.store.scan(Filter.exactly(scope), resource=source.resource(scope).id)
     for item, _ in stored:
         if isinstance(item, Item) and item.is_verbatim:
-            return replace(source, messages=[Message("user", item.text, id="description")])
+            return _with_description(source, item.text)
     if runtime.chat is None:
         raise ConfigError("An image needs a chat model that can see it. Pass one as llm=...")
     answer = yield ModelCall("describe", runtime.prompts.describe, {}, Description, source.image)
@@ -43,4 +43,9 @@ def _described(runtime: Runtime, scope: Scope, source: Source) -> Steps[Source]:
             f"The model could not describe {source.url}: {answer.problem}. Check that it takes "
             "images. Nothing was stored."
         )
-    return replace(source, messages=[Message("user", answer.reply.description, id="description")])
+    return _with_description(source, runtime.redactor.text(answer.reply.description))
+
+
+def _with_description(source: Source, text: str | None) -> Source:
+    messages = [Message("user", text, id="description", metadata=source.metadata)] if text else []
+    return replace(source, messages=messages)

@@ -42,6 +42,7 @@ def as_items(
                 role=message.role if source.modality == "conversation" else None,
                 name=message.name,
                 digest=message.digest,
+                metadata=dict(message.metadata),
             )
         )
         position += old is None

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from itertools import count
 
 from langchain_memu.domain.records import Item, Resource
@@ -10,44 +11,48 @@ from langchain_memu.domain.results import ItemResult
 from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.forget.expired import remove_expired
 from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.pins import inherits_pin, pin_changes
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Facts, Index, Stored, chronological_key, viewing
+from langchain_memu.store import Facts, Index, Stored, chronological_key
 
 
 def remember(runtime: Runtime, request: RememberRequest) -> ItemResult:
     """Store a fact unless it is there already, and return the item that stands for it."""
     store, scope = runtime.store, Filter.exactly(request.scope)
     every_session = Filter.exactly(across_sessions(request.scope))
+    deadline = runtime.expiry().deadline(request.at, request.expires_at)
 
     def prepare() -> tuple[list[Item], Callable[[list[Stored]], ItemResult]]:
         index = store.index(every_session, fact=True)
         with index.lock:
-            fact = _new_fact(index, request)
+            fact = _new_fact(index, request, deadline)
             stored = _repeated_by(index.facts, fact)
             fact = stored or fact
             changes = pin_changes(index, scope, fact, pinned=True) if request.pinned else {}
-        if fact.memory_type != request.memory_type:
-            changes.setdefault(fact.id, {})["memory_type"] = request.memory_type
+        for name, value in {"memory_type": request.memory_type, "expires_at": deadline}.items():
+            if getattr(fact, name) != value:
+                changes.setdefault(fact.id, {})[name] = value
 
         def write(added: list[Stored]) -> ItemResult:
             with index.lock:
                 derived = DerivedRecords(index)
-                derived.add_summaries_of(new for new, _ in added if isinstance(new, Item))
+                derived.add_summaries_of([fact] if added or fact.expires_at != deadline else [])
             holder = Resource(id=fact.resource_id, scope=fact.scope, modality="conversation")
             added += [Stored(holder)] if added else []
             store.commit(added + store.revised(changes) + derived.put(store), derived.delete)
-            with viewing(store.index(scope, [fact.resource_id]), scope) as view:
+            with runtime.viewing(scope, store.index(scope, [fact.resource_id])) as view:
                 row = view.index.rows[view.timeline.stands_for.get(fact.id, fact.id)]
                 return replace(view.item(row), pinned=any(m.pinned for m in view.mentions(row)))
 
         return [] if stored else [fact], write
 
+    remove_expired(runtime, scope)
     return write_embedded(runtime, request.scope, prepare)
 
 
-def _new_fact(index: Index, request: RememberRequest) -> Item:
+def _new_fact(index: Index, request: RememberRequest, deadline: datetime | None) -> Item:
     """Make the fact, as one more mention of any that the user has stated in the same words."""
     # The id leaves out the time, so that two processes which race write the same record.
     ids = (digest("remembered", request.scope, request.text, number) for number in count())
@@ -64,12 +69,15 @@ def _new_fact(index: Index, request: RememberRequest) -> Item:
         role="user",
         arrival=index.facts.last_arrival + 1,
         remembered=True,
+        metadata=request.metadata,
+        expires_at=deadline,
     )
     # A document's fact, or one of another type, must not come to stand for this one.
     claims = (
         other.claim
         for other in index.facts.duplicates_of(fact)
         if (other.role, other.memory_type) == (fact.role, fact.memory_type)
+        and _has_tags(other, fact)
     )
     claim = next(claims, fact_id)
     return replace(fact, claim=claim, pinned=request.pinned or inherits_pin(index.facts, claim))
@@ -78,7 +86,7 @@ def _new_fact(index: Index, request: RememberRequest) -> Item:
 def _repeated_by(known: Facts, fact: Item) -> Item | None:
     """Return the remembered fact that `fact` repeats, with no conflicting one between the two."""
     for stored in known.duplicates_of(fact):
-        if stored.remembered and stored.scope == fact.scope:
+        if stored.remembered and stored.scope == fact.scope and _has_tags(stored, fact):
             start, end = sorted(map(chronological_key, (stored, fact)))
             rivals = (
                 rival
@@ -88,3 +96,8 @@ def _repeated_by(known: Facts, fact: Item) -> Item | None:
             if not any(start < chronological_key(rival) < end for rival in rivals):
                 return stored
     return None
+
+
+def _has_tags(stored: Item, fact: Item) -> bool:
+    """A fact with other metadata is listed on its own, or a filter on that would miss it."""
+    return fact.metadata.items() <= stored.metadata.items()

@@ -7,7 +7,6 @@ from langchain_memu.domain.scope import Filter
 from langchain_memu.graphs import Update
 from langchain_memu.memorize.state import State
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import viewing
 
 
 def build_result(
@@ -15,7 +14,7 @@ def build_result(
 ) -> Update:
     """Return the call's first resource, the items that it wrote, and their categories."""
     scope = Filter.exactly(state["scope"])
-    with viewing(runtime.store.index(scope, state["resource_ids"]), scope) as view:
+    with runtime.viewing(scope, runtime.store.index(scope, state["resource_ids"])) as view:
         # A repeated fact is reported as the fact that it reinforced.
         stands_for = view.timeline.stands_for
         written = dict.fromkeys(stands_for.get(item_id, item_id) for item_id in state["written"])

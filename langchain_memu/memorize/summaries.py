@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
+from langchain_memu.domain.expiry import Expiry
 from langchain_memu.domain.records import Item, Record, Resource, Summary, Written
 from langchain_memu.domain.scope import Filter, Scope, across_sessions
 from langchain_memu.domain.text import clip
@@ -22,7 +23,6 @@ from langchain_memu.store import (
     Stored,
     View,
     summary_id,
-    viewing,
 )
 
 # A new memory is summarised at these numbers of facts, and from then on at each multiple of _EVERY.
@@ -62,7 +62,7 @@ class _Job:
     """Every fact that the new text stands for."""
     shown: dict[str, Any]
 
-    def record(self, reply: Summaries) -> Record | None:
+    def record(self, reply: Summaries, expiry: Expiry) -> Record | None:
         """Return what to store, or `None` if the model left this text out."""
         texts = {category.name: category.summary for category in reply.categories}
         text = reply.caption if self.category is None else texts.get(self.category)
@@ -74,6 +74,7 @@ class _Job:
             text=clip(text.strip(), CAPTION_TOKENS if self.category is None else SUMMARY_TOKENS),
             said_at=max(part.said_at for part in (*self.facts, self.so_far) if part),
             fact_count=len(self.made_from),
+            expires_at=expiry.earliest(self.made_from),
         )
         if self.category is None:
             return (
@@ -144,7 +145,7 @@ def _write(
     """Ask for the texts that are behind. A call takes one caption, and the summaries that fit."""
     store, scope = runtime.store, Filter.exactly(group)
     room = runtime.room_for_data(runtime.prompts.summarize, Summaries)
-    with viewing(store.index(scope, fact=True), scope) as view:
+    with runtime.viewing(scope, store.index(scope, fact=True)) as view:
         names = sorted({name for f in view.index.facts.of_group(group) for name in f.categories})
         summaries = [job for n in names if (job := _job(view, summary_id(group, n), n, room))]
         captions = [job for one in resource_ids if (job := _job(view, one, None, room))]
@@ -153,11 +154,11 @@ def _write(
         captions, summaries = captions[1:], waiting[len(jobs) :]
         if (reply := (yield from _ask(runtime, usage, jobs))) is None:
             return
-        done = [(job, record) for job in jobs if (record := job.record(reply))]
+        done = [(job, record) for job in jobs if (record := job.record(reply, runtime.expiry()))]
         if len(done) < len(jobs):
             usage.warnings.append(f"The model left out some summaries. {_FALLBACK}")
         with store.writing(group):
-            with viewing(store.index(scope, fact=True), scope) as view:
+            with runtime.viewing(scope, store.index(scope, fact=True)) as view:
                 valid = [(job, record) for job, record in done if job.is_still_valid(view)]
             store.commit([(Revised if job.stored else Stored)(record) for job, record in valid])
             remove_late_arrivals(store, group, (f for job, _ in valid for f in job.made_from))

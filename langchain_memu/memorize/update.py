@@ -11,21 +11,23 @@ from langchain_memu.domain.results import ItemResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords
+from langchain_memu.forget.expired import remove_expired
 from langchain_memu.memorize.embedding import write_embedded
 from langchain_memu.memorize.pins import pin_changes
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Revised, Stored, View, viewing
+from langchain_memu.store import Revised, Stored, View
 
 
 def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemResult]:
     """Change an item in one write, dropping what its old text gave. Returns the old and the new."""
     store, scope, pinned = runtime.store, request.scope, request.pinned
-    with viewing(store.index(scope), scope) as view:
+    remove_expired(runtime, scope)
+    with runtime.viewing(scope) as view:
         owned = _found(view, request).scope
     owner = Filter.exactly({runtime.scopes.owner: owned[runtime.scopes.owner]})
 
     def prepare() -> tuple[list[Item], Callable[[list[Stored]], tuple[Item, ItemResult]]]:
-        with viewing(store.index(owner), scope) as view:
+        with runtime.viewing(scope, store.index(owner)) as view:
             item = _found(view, request)
             pins = {} if pinned is None else pin_changes(view.index, scope, item, pinned=pinned)
             edited = [] if request.text is None else view.mentions(view.index.rows[item.id])
@@ -39,7 +41,7 @@ def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemRes
         def write(items: list[Stored]) -> tuple[Item, ItemResult]:
             put = [*(Revised(*one) for one in items), *store.revised(pins), *derived.put(store)]
             store.commit(put, derived.delete)
-            with viewing(store.index(owner, [item.resource_id]), scope) as view:
+            with runtime.viewing(scope, store.index(owner, [item.resource_id])) as view:
                 row = view.index.rows[_found(view, request).id]
                 return item, replace(view.item(row), pinned=pinned)
 
@@ -72,7 +74,7 @@ def _reworded(view: View, scope: Filter, item: Item, text: str, now: datetime) -
 
 def _found(view: View, request: UpdateRequest) -> Item:
     item = view.index.item(request.item_id)
-    if item is None or not request.scope.admits(item.scope):
+    if item is None or item.id in view.expired or not request.scope.admits(item.scope):
         raise InputError(
             f"There is no item {request.item_id!r:.80} in this scope. See list_items for ids."
         )

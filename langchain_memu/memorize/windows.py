@@ -7,6 +7,7 @@ from tqdm.auto import tqdm
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter, across_sessions
 from langchain_memu.domain.text import clip, count_tokens, windows
+from langchain_memu.forget.expired import remove_expired
 from langchain_memu.graphs import Update
 from langchain_memu.memorize.extract import entries_for, room_for_messages
 from langchain_memu.memorize.state import Excerpt, Piece, State, Window
@@ -42,6 +43,7 @@ def plan_windows(runtime: Runtime, state: State) -> Update:
 def plan_consolidation(runtime: Runtime, state: State) -> Update:
     """Plan the reading of a whole scope, oldest conversation first."""
     request = state["consolidation"]
+    remove_expired(runtime, request.scope)
     index = runtime.store.index(request.scope)
     with index.lock:
         items = to_consolidate(index, request.scope, again=request.again)

@@ -18,6 +18,7 @@ from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
 
 _ROW_BYTES = 300
+_METADATA_KEY_BYTES = 40
 _POSTING_BYTES = 9
 _TERM_BYTES = 200
 _LINES_OF_A_SPEAKER = 5
@@ -130,7 +131,9 @@ class Corpus:
         self.after.extend([-1] * len(items))
         for row, item in zip(rows, items, strict=True):
             self._link(item, row)
-            self._bytes += _ROW_BYTES + item.text.__sizeof__()
+            self._bytes += _ROW_BYTES + item.text.__sizeof__() + len(item.features)
+            for value in item.metadata.values():
+                self._bytes += _METADATA_KEY_BYTES + value.__sizeof__()
         if embedded := [one for one in vectors if one is not None]:
             self._add_vectors(embedded)
             self._add_features([i for i, v in zip(items, vectors, strict=True) if v is not None])

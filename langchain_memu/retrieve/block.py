@@ -196,16 +196,30 @@ def _item_line(item: ItemResult, spell_name: Callable[[str], str]) -> Line:
     if item.kind:
         return Line(item.said_at[:10], text)
     notes = [item.memory_type] if item.speaker and item.memory_type != "message" else []
+    notes += _shared_from(item, spell_name)
     notes += [f"dated {item.happened_at}"] if item.happened_at else []
     notes += ["outdated"] if item.outdated else []
     label = _day(item.said_at) + spell_name(item.speaker or item.memory_type)
-    return Line(label + (f" ({', '.join(notes)})" if notes else ""), text)
+    return Line(_with_notes(label, notes), text)
 
 
 @_line.register
 def _resource_line(resource: ResourceResult, spell_name: Callable[[str], str]) -> Line:
     caption = "" if resource.caption_is_quoted else f"{resource.caption}\n"
-    return Line(_day(resource.said_at) + resource.modality, caption + resource.excerpt)
+    label = _with_notes(
+        _day(resource.said_at) + resource.modality, _shared_from(resource, spell_name)
+    )
+    return Line(label, caption + resource.excerpt)
+
+
+def _shared_from(
+    record: ItemResult | ResourceResult, spell_name: Callable[[str], str]
+) -> list[str]:
+    return [f"shared from {' '.join(map(spell_name, record.scope.values()))}"] * bool(record.shared)
+
+
+def _with_notes(label: str, notes: list[str]) -> str:
+    return f"{label} ({', '.join(notes)})" if notes else label
 
 
 def _day(said_at: str) -> str:

@@ -55,7 +55,9 @@ def _best_first(profile: Sequence[ItemResult], items: Sequence[ItemResult]) -> l
 
     unique: dict[object, ItemResult] = {}
     for item in sorted(merged.values(), key=order):
-        first = unique.setdefault(key := (item.speaker, item.quote or item.summary), item)
+        first = unique.setdefault(
+            key := (item.shared, item.speaker, item.quote or item.summary), item
+        )
         if item.said_at > first.said_at and item.kind == first.kind and not first.pinned:
             unique[key] = replace(item, score=first.score, signals=first.signals)
     return list(unique.values())

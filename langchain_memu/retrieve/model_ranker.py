@@ -11,7 +11,8 @@ from langchain_memu.models.budget import first_within, room_for_data, tokens_of
 from langchain_memu.models.chat import ModelCall
 from langchain_memu.models.parsing import Label, asked_up_to
 from langchain_memu.retrieve.block import plain_line
-from langchain_memu.retrieve.state import R, Retrieval
+from langchain_memu.retrieve.search import R
+from langchain_memu.retrieve.state import Retrieval
 from langchain_memu.runtime import Runtime
 
 _SMALLEST_CANDIDATE_TOKENS = 10

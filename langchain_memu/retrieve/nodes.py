@@ -59,8 +59,8 @@ class NodeFactory:
     def start(self, given: Input, config: RunnableConfig) -> Retrieval:
         """Return the first state of a run."""
         run = run_of(config)
-        state: Retrieval = run.state or Retrieval(self.parse(given, config))
-        run.state = state
+        request = run.state.request if run.state else self.parse(given, config)
+        state = run.state = Retrieval(request.redacted(self.runtime.redactor))
         return state
 
     def __call__(self, function: NodeFunction, *writes: str) -> tuple[str, Node]:

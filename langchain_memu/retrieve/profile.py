@@ -11,7 +11,8 @@ from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, count_tokens
 from langchain_memu.ranking.columns import Mask, Scores
 from langchain_memu.ranking.statements import LASTING
-from langchain_memu.store import Store, View, viewing
+from langchain_memu.runtime import Runtime
+from langchain_memu.store import View
 
 _KINDS: tuple[ProfileKind, ...] = ("instruction", "constraint", "identity", "preference")
 # What an entry of each kind is worth to a request of which nothing is known.
@@ -38,12 +39,18 @@ class Profile:
         return list(zip(rows[order].tolist(), worth[order].tolist(), strict=True))
 
     def describe(
-        self, row: int, quote: str | None = None, *, is_own_words: bool = True, **more: Any
+        self,
+        row: int,
+        quote: str | None = None,
+        *,
+        is_own_words: bool = True,
+        is_own_memory: bool = True,
+        **more: Any,
     ) -> ItemResult:
         """Describe any item with its pin, its words for a prompt, and any kind that it has."""
-        view, pinned = self._view, bool(self._pinned[row])
+        view, pinned = self._view, is_own_memory and bool(self._pinned[row])
         statement, main = view.statements.of(row), view.statements.main_part.values[row]
-        kind = self._kind(row) if self.is_entry[row] and is_own_words else None
+        kind = self._kind(row) if self.is_entry[row] and is_own_words and is_own_memory else None
         if pinned and (kind != "instruction" or statement.is_all_parts):
             quote = statement.text
         elif kind == "instruction" or (kind and quote is None):
@@ -88,26 +95,27 @@ def _kinds_and_entries(view: View) -> tuple[Scores, Mask]:
     return kinds, view.visible & view.is_users_own & (is_lasting | view.pinned)
 
 
-def list_profile(store: Store, scope: Filter) -> list[ItemResult]:
+def list_profile(runtime: Runtime, scope: Filter) -> list[ItemResult]:
     """Return the whole profile: pinned entries, then by kind, and newest first within a kind."""
-    with viewing(store.index(scope), scope) as view:
+    with runtime.viewing(scope) as view:
         profile = Profile(view)
         entries = [profile.describe(row) for row in np.flatnonzero(profile.is_entry).tolist()]
     entries.sort(key=lambda entry: entry.said_at, reverse=True)
     return sorted(entries, key=lambda e: (not e.pinned, _KINDS.index(e.kind or "identity")))
 
 
-def profile_within(store: Store, request: RetrieveRequest, tokens: int) -> list[ItemResult]:
+def profile_within(runtime: Runtime, request: RetrieveRequest, tokens: int) -> list[ItemResult]:
     """Return all that is pinned, and about `tokens` of the best of the profile, each said once."""
     found: dict[str | None, ItemResult] = {}
-    with viewing(store.index(request.scope), request.scope, request.options.as_of) as view:
+    options = request.options
+    with runtime.viewing(request.scope, as_of=options.as_of, filter=options.filter) as view:
         profile = Profile(view)
         in_thread = profile.in_thread(request)
         for row, worth in profile.ranked():
             if tokens <= 0 and not view.pinned[row]:
                 break
-            signals = {"profile": worth} if request.options.config.explain else None
-            if request.options.stable_profile or not in_thread[row]:
+            signals = {"profile": worth} if options.config.explain else None
+            if options.stable_profile or not in_thread[row]:
                 entry = profile.describe(row, score=worth, signals=signals)
                 if found.setdefault(entry.quote, entry) is entry and not entry.pinned:
                     tokens -= count_tokens(entry.quote or "") + _DATE_TOKENS

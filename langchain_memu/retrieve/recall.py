@@ -8,7 +8,8 @@ from langchain_memu.graphs import Steps, UsageTracker
 from langchain_memu.retrieve.model_ranker import candidate_count, rank_with_model
 from langchain_memu.retrieve.profile import profile_within
 from langchain_memu.retrieve.rerank import apply_ranker, apply_reranker
-from langchain_memu.retrieve.state import Outcome, R, Retrieval
+from langchain_memu.retrieve.search import R
+from langchain_memu.retrieve.state import Outcome, Retrieval
 from langchain_memu.retrieve.sufficiency import CONFIDENT
 from langchain_memu.runtime import Runtime
 
@@ -21,7 +22,7 @@ def profile_recall(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Out
     if len(run.request.scope.values(runtime.scopes.owner) or ()) != 1:
         return "not one user's memory", run
     tokens = int(_PROFILE_SHARE * (run.config.budget_tokens or 0))
-    profile = profile_within(runtime.store, run.request, tokens)
+    profile = profile_within(runtime, run.request, tokens)
     return f"{len(profile)} entries", replace(run, has_profile=True, profile=profile)
 
 

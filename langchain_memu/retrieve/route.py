@@ -29,8 +29,9 @@ class Routing(BaseModel):
 def route_intention(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
     """Decide whether to search, for which standalone query, and by which method."""
     request, config = run.request, run.config
-    needed, query, reasoning = True, request.query, False
-    if config.route_intention:
+    # The redact hook may have left nothing to search for.
+    needed, query, reasoning = bool(request.query.strip()), request.query, False
+    if needed and config.route_intention:
         query = standalone(request.recent, request.query)
         asks_model = request.options.always_routes or leans_on(request.recent, request.query)
         if (

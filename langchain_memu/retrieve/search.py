@@ -1,46 +1,40 @@
-"""One round's search: its query is embedded and scored once, and each layer is read off that."""
+"""One round's search. Its query is embedded once, for the user's memory and all read beside it."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import datetime
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from langchain_memu.domain.requests import RetrieveRequest
-from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
-from langchain_memu.ranking.columns import Mask, Scores
-from langchain_memu.ranking.signals import best
-from langchain_memu.retrieve.profile import Profile
-from langchain_memu.retrieve.scoring import Scored, score
-from langchain_memu.retrieve.selection import select
+from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult, Result
+from langchain_memu.domain.scope import Filter
+from langchain_memu.ranking.columns import Scores
+from langchain_memu.retrieve.entries import index_of_entries
+from langchain_memu.retrieve.index_search import IndexSearch
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Index, View
+from langchain_memu.store import Index
 
-# Items are deduplicated, and resources found, among at least this many of the best rows.
-_LEADING_ROWS = 200
+R = TypeVar("R", bound=Result)
 
-
-class _Snapshot(NamedTuple):
-    view: View
-    scored: Scored
-    eligible: Mask
-    """The visible rows that reach `min_score`."""
+_FEWEST_CANDIDATES = 100
 
 
 class Search:
-    """Scores every item in the scope on first use. Categories and resources rank by their items."""
+    """Searches each scope's own index, and merges by score.
 
-    __slots__ = ("_floor", "_request", "_runtime", "_snapshot", "_source", "query")
+    The best score in an index is its confidence, which does not depend on what else is stored.
+    So a handbook that has nothing to say on a query ranks below the user's own match, and above it
+    when it has.
+    """
+
+    __slots__ = ("_parts", "_request", "_runtime", "query")
 
     def __init__(self, runtime: Runtime, request: RetrieveRequest, query: str) -> None:
         self.query = query
         self._runtime, self._request = runtime, request
-        min_score = request.options.config.min_score
-        self._floor = -np.inf if min_score is None else min_score
-        self._source: tuple[Scores, Index] | None = None
-        self._snapshot: _Snapshot | None = None
+        self._parts: list[IndexSearch] = []
 
     def __repr__(self) -> str:
         return f"Search({self.query!r})"
@@ -48,111 +42,68 @@ class Search:
     @property
     def confidence(self) -> float:
         """From 0 to 1: how well the best items match the query."""
-        with self._scored() as (_, scored, _):
-            return scored.confidence
+        return max(part.confidence for part in self._searches())
 
     def categories(self, count: int) -> list[CategoryResult]:
-        """Return the categories with the best items."""
-        with self._scored() as (view, scored, _):
-            # In a budget, a topic made of quotes would only repeat items, without their dates.
-            config = self._request.options.config
-            quoting = config.budget_tokens is None or not config.item.enabled
-            members = view.category_rows if quoting or view.index.summaries else {}
-            tops = {name: float(scored.scores[rows].max()) for name, rows in members.items()}
-            names = sorted(tops, key=lambda name: -tops[name])[:count]
-            found = (view.category(n, quoting=quoting) for n in names if tops[n] >= self._floor)
-            return [c.with_score(tops[c.name]) for c in found if c.summary]
+        """Return the user's own categories with the best items."""
+        return self._searches()[0].categories(count)
 
     def items(self, count: int, also_from: Sequence[str] = ()) -> list[ItemResult]:
         """Return the best items. With `also_from`, every third is the best of those categories."""
-        config = self._request.options.config
-        with self._scored() as (view, scored, eligible):
-            describe: Callable[..., ItemResult] = view.item
-            if config.budget_tokens is not None:
-                profile = Profile(view)
-                describe, eligible = profile.describe, eligible & ~profile.in_thread(self._request)
-            rows = best(scored.scores, eligible, max(_LEADING_ROWS, 2 * count)).tolist()
-            if also_from and rows:
-                members = best(scored.scores, eligible & view.in_categories(also_from), len(rows))
-                rows = _interleaved(rows, members.tolist())
-            return [
-                describe(
-                    row,
-                    score=float(scored.scores[row]),
-                    signals=scored.explain(row) if config.explain else None,
-                )
-                for row in islice(_without_restatements(view, rows), count)
-            ]
+        return self._merged(lambda part: part.items(count, also_from))[:count]
 
     def items_within(self, budget_tokens: int) -> list[ItemResult]:
         """Return the items that the request is likeliest to need, until they exceed a budget."""
-        explain = self._request.options.config.explain
-        with self._scored() as (view, scored, eligible):
-            if not eligible.any():
-                return []
-            profile = Profile(view)
-            selection = select(view, scored, eligible, self.query, self._now().date())
-            best_first = selection.within(
-                budget_tokens, profile.in_thread(self._request), explain=explain
-            )
-            chosen = {choice.row: choice for choice in best_first}
-            return [
-                profile.describe(**vars(chosen[row]))
-                for row in _without_restatements(view, list(chosen))
-            ]
+        return self._merged(lambda part: part.items_within(budget_tokens))
 
     def resources(self, count: int) -> list[ResourceResult]:
         """Return the resources with the best items, each with an excerpt around its best one."""
-        leading_rows = max(_LEADING_ROWS, 2 * self._request.options.config.item.top_k)
-        with self._scored() as (view, scored, eligible):
-            first: dict[str, int] = {}
-            for row in best(scored.scores, eligible, leading_rows).tolist():
-                if len(first) == count:
-                    break
-                first.setdefault(view.corpus.item(row).resource_id, row)
-            return [view.resource(r).with_score(float(scored.scores[r])) for r in first.values()]
+        return self._merged(lambda part: part.resources(count))[:count]
 
-    def _now(self) -> datetime:
-        return self._request.options.as_of or self._runtime.now().astimezone(self._runtime.zone)
+    def _merged(self, select: Callable[[IndexSearch], list[R]]) -> list[R]:
+        own, *others = self._searches()
+        found = select(own)
+        for part in others:
+            # A shared scope may overlap the user's own, or another.
+            new = (one for one in select(part) if not (part.is_shared and self._is_own(one)))
+            found = best_first([found, (replace(r, shared=part.is_shared or None) for r in new)])
+        return found
 
-    @contextmanager
-    def _scored(self) -> Iterator[_Snapshot]:
-        """Lock the index and give its scores. They are computed again only after a write."""
-        runtime, scope, options = self._runtime, self._request.scope, self._request.options
-        embedder = runtime.store.embedder
-        if self._source is None:
-            vector, store = embedder.query(self.query), runtime.store
-            index = store.cached_index(scope) or store.index_near(vector[None], scope)
-            self._source = vector, index
-        (vector, index), calibration = self._source, embedder.calibration
-        with index.lock:
-            if self._snapshot is None or not self._snapshot.view.is_current:
-                view = View(index, scope, options.as_of)
-                now = self._now()
-                scored = score(view, self.query, vector, calibration, now, options.config.item)
-                eligible = view.visible & (scored.scores >= self._floor)
-                self._snapshot = _Snapshot(view, scored, eligible)
-            yield self._snapshot
+    def _is_own(self, result: Result) -> bool:
+        return self._request.scope.admits(getattr(result, "scope", {}))
 
+    def _searches(self) -> list[IndexSearch]:
+        if not self._parts:
+            runtime, request, options = self._runtime, self._request, self._request.options
+            vector = runtime.store.embedder.query(self.query)
+            search = partial(IndexSearch, runtime, request, self.query, vector)
+            parts = [search(request.scope, self._index(request.scope, vector), "own")]
+            parts += [search(s, self._index(s, vector), "shared") for s in options.shared]
+            if options.config.store_entries:
+                entries = index_of_entries(runtime.store, request.scope)
+                parts.append(search(request.scope, entries, "entries"))
+            self._parts = parts
+        return self._parts
 
-def _without_restatements(view: View, rows: list[int]) -> Iterator[int]:
-    """Skip a fact whose source message ranks higher, and a message whose fact does."""
-    shown: set[str] = set()
-    covered: set[str] = set()
-    for row in rows:
-        item = view.corpus.item(row)
-        sources = {source for mention in view.mentions(row) for source in mention.sources}
-        if item.id not in covered and shown.isdisjoint(sources):
-            shown.add(item.id)
-            covered |= sources
-            yield row
+    def _index(self, scope: Filter, vector: Scores) -> Index:
+        """Return the scope's index, or else one of the nearest items that the read may see."""
+        runtime, store, options = self._runtime, self._runtime.store, self._request.options
+        if (cached := store.cached_index(scope)) is not None:
+            return cached
+        viewing = partial(runtime.viewing, scope, as_of=options.as_of, filter=options.filter)
+        with viewing(store.index_near(vector[None], scope)) as view:
+            is_enough = view.visible.sum() >= max(_FEWEST_CANDIDATES, options.config.item.top_k)
+            if is_enough or not (options.filter or view.expired):
+                return view.index
+        # Chroma knows nothing of the filter, so what passes it may lie beyond the nearest.
+        with viewing() as view:
+            ids = [view.corpus.item(row).id for row in np.flatnonzero(view.visible).tolist()]
+        return store.index_among(vector, ids)
 
 
-def _interleaved(rows: list[int], others: list[int]) -> list[int]:
-    members = iter(others)
-    mixed: dict[int, None] = {}
-    for place, row in enumerate(rows):
-        mixed[row] = None
-        if place % 2:
-            mixed[next((member for member in members if member not in mixed), row)] = None
-    return list(mixed)
+def best_first(lists: Iterable[Iterable[R]]) -> list[R]:
+    """Join lists of results by score. One that is found twice keeps its higher score."""
+    unique: dict[str, R] = {}
+    for result in sorted((r for one in lists for r in one), key=lambda r: -(r.score or 0)):
+        unique.setdefault(result.id, result)
+    return list(unique.values())

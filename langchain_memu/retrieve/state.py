@@ -2,16 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_memu.domain.config import Method, RetrieveConfig
 from langchain_memu.domain.requests import RetrieveRequest
-from langchain_memu.domain.results import ItemResult, Layers, Result, RetrieveResult
-from langchain_memu.retrieve.search import Search
+from langchain_memu.domain.results import ItemResult, Layers, RetrieveResult
+from langchain_memu.retrieve.search import Search, best_first
 from langchain_memu.runtime import Runtime
-
-R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,21 +66,12 @@ class Retrieval:
             rewritten_query=self.rounds[0].search.query if self.rounds else self.request.query,
             next_step_query=self.next_step_query,
             profile=self.profile,
-            categories=_best_first([one.categories for one in self.rounds]),
-            items=_best_first([one.items for one in self.rounds]),
-            resources=_best_first([one.resources for one in self.rounds]),
+            categories=best_first([one.categories for one in self.rounds]),
+            items=best_first([one.items for one in self.rounds]),
+            resources=best_first([one.resources for one in self.rounds]),
             searched_items=self.searched_items,
             warnings=self.warnings,
         )
-
-
-def _best_first(rounds: list[Sequence[R]]) -> list[R]:
-    if not any(rounds):
-        return []
-    unique: dict[str, R] = {}
-    for result in sorted(chain(*rounds), key=lambda result: -(result.score or 0)):
-        unique.setdefault(result.id, result)
-    return list(unique.values())
 
 
 Outcome = tuple[str, Retrieval]

@@ -30,6 +30,8 @@ class Sufficiency(BaseModel):
 def category_sufficiency(runtime: Runtime, run: Retrieval, usage: UsageTracker) -> Steps[Outcome]:
     """Stop if a model or the user's judge finds that the summaries answer the query."""
     only_topics = any(r.categories for r in run.rounds) and not any(r.items for r in run.rounds)
+    # Topics tell nothing of what a shared scope or the store's entries hold.
+    only_topics &= not (run.request.options.shared or run.config.store_entries)
     may_stop = run.config.sufficiency_check and run.config.category.stop_early and only_topics
     if may_stop and (judged := (yield from _judge(runtime, run, usage))):
         return _outcome(run, judged)

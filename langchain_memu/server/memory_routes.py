@@ -77,7 +77,7 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
     async def list_layer(body: bodies.ListLayer) -> Any:
         """List the items, categories or resources of a scope."""
         read, scope = _LAYERS[body.layer], engine.scopes.for_reading(body.where)
-        page = await reads.run(body.where, lambda: read(engine.runtime.store, scope, body.part))
+        page = await reads.run(body.where, lambda: read(engine.runtime, scope, None, body.part))
         return {"results": [record_dict(result) for result in page.results], "total": page.total}
 
     @router.post("/forget", response_model=replies.Removed)

@@ -1,7 +1,8 @@
 """Splitting text and LangChain documents into passages."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from langchain_core.documents import Document
 
@@ -26,7 +27,7 @@ _BREAKS = [
 _HEADINGS = re.compile(r"(#{1,6} [^\n]{1,200}\n*){1,3}")
 
 
-def passages(text: str) -> list[Message]:
+def passages(text: str) -> list[str]:
     """Split text into passages. They do not overlap, so forgetting one removes its words."""
     from langchain_text_splitters import RecursiveCharacterTextSplitter
 
@@ -38,28 +39,31 @@ def passages(text: str) -> list[Message]:
         chunk_overlap=0,
         length_function=count_tokens,
     )
-    tidy = "\n".join(line.rstrip() for line in well_formed(text).splitlines())
+    tidy = "\n".join(line.rstrip() for line in text.splitlines())
     pieces: list[str] = []
     for piece in splitter.split_text(re.sub(r"\n{3,}", "\n\n", tidy).strip()):
         if pieces and _HEADINGS.fullmatch(pieces[-1]):
             piece = f"{pieces.pop()}\n\n{piece}"
         pieces.append(piece)
-    _limit_passages(len(pieces))
-    return [Message("user", piece) for piece in pieces]
+    return pieces
+
+
+def whole(text: str, metadata: Mapping[Any, Any]) -> list[Message]:
+    """Return a document that is not blank as one message, which `preparing.py` splits."""
+    return [Message("user", well_formed(text), metadata=metadata)] if text.strip() else []
 
 
 def read_documents(documents: Iterable[object]) -> list[Source]:
     """Return a source for each `metadata["source"]`, and for each document that has none."""
     groups: dict[str | int, list[Message]] = {}
-    count = 0
     for number, document in enumerate(documents, 1):
         if not isinstance(document, Document):
             raise InputError(
                 f"Entry {number} is {type(document).__name__}, among Documents. "
                 "Store documents and messages in separate calls."
             )
-        found = passages(document.page_content)
-        _limit_passages(max(number, count := count + len(found)))
+        limits.enforce("passages", number, limits.MESSAGES_PER_CALL, "Send them in several calls.")
+        found = whole(document.page_content, document.metadata)
         origin = well_formed(limits.as_text(document.metadata.get("source") or "", "a source"))
         groups.setdefault(origin or number, []).extend(found)
     for key, found in groups.items():
@@ -73,7 +77,3 @@ def read_documents(documents: Iterable[object]) -> list[Source]:
         for key, found in groups.items()
         if found
     ]
-
-
-def _limit_passages(count: int) -> None:
-    limits.enforce("passages", count, limits.MESSAGES_PER_CALL, "Send them in several calls.")

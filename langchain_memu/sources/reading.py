@@ -19,7 +19,7 @@ from langchain_memu.domain.records import Modality
 from langchain_memu.domain.requests import Source
 from langchain_memu.domain.text import well_formed
 from langchain_memu.sources.chats import read_chats
-from langchain_memu.sources.documents import passages, read_documents
+from langchain_memu.sources.documents import read_documents, whole
 from langchain_memu.sources.files import decode_text, read_bytes
 from langchain_memu.sources.transcripts import read_transcript
 
@@ -121,7 +121,7 @@ def _read_file(path: Path, modality: object, zone: tzinfo) -> list[Source]:
     ):
         sources = [Source(turns)]
     else:
-        sources = [Source(passages(text), "document")]
+        sources = [Source(whole(text, {}), "document")]
     if not any(source.messages for source in sources):
         raise InputError(
             f"{url} is empty, or has no text from a user or an assistant. Check the file."

@@ -8,7 +8,7 @@ from langchain_memu.store.chroma.rows import Revised, Stored
 from langchain_memu.store.index.facts import Facts, Version, chronological_key, summary_id
 from langchain_memu.store.index.index import Index
 from langchain_memu.store.index.pairs import Matches
-from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View, viewing
+from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View
 from langchain_memu.store.store import Store
 
 __all__ = [
@@ -25,5 +25,4 @@ __all__ = [
     "chronological_key",
     "repair_directory",
     "summary_id",
-    "viewing",
 ]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
+from heapq import nlargest
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,14 @@ from langchain_core.utils.iter import batch_iterate
 
 from langchain_memu.domain.config import DatabaseConfig, StoreConfig
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.domain.records import SHARED_PAIRS, Forgotten, Item, Record, memory_partition
+from langchain_memu.domain.records import (
+    SHARED_PAIRS,
+    STANDALONE_KINDS,
+    Forgotten,
+    Item,
+    Record,
+    memory_partition,
+)
 from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
 from langchain_memu.models.embedder import Embedder, Vectors
@@ -251,8 +259,28 @@ class Store:
         self._add_context(index, vectors=True)
         return index
 
+    def index_among(self, vector: Vectors, ids: Iterable[str]) -> Index:
+        """Like `index_near`, but of some items, all of whose vectors are read."""
+
+        def cosine(stored: Stored) -> float:
+            return -1 if stored.vectors is None else float((stored.vectors @ vector).max())
+
+        pages = batch_iterate(self._table.page_size, ids)
+        found = (stored for page in pages for stored in self._records.get(page, vectors=True))
+        index = Index()
+        index.apply(nlargest(_NEAREST, found, cosine))
+        self._add_context(index, vectors=True)
+        return index
+
+    def owners(self) -> list[str]:
+        """Return every owner who has a resource, a pair or an entry, sorted."""
+        found = self.scan(Filter(), kind=["resource", *STANDALONE_KINDS])
+        field = self.owner_field
+        return sorted({record.scope[field] for record, _ in found if field in record.scope})
+
     def _add_context(self, index: Index, *, vectors: bool) -> None:
         """Add to a partial index the resources, summaries and linked facts that its items need."""
+        index.is_partial = True
         items = [record for record in index.records.values() if isinstance(record, Item)]
         partitions = set(map(self._records.partition_of, items))
         for batch in batch_iterate(_MOST_OWNERS_INDEXED**2, partitions):

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pytest
 
+from langchain_memu.domain.expiry import Expiry
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Filter
 from langchain_memu.ranking.columns import Column, LazyField
@@ -73,16 +74,16 @@ def test_dates_that_were_read_follow_a_change_of_zone():
 
 def test_a_new_view_sees_that_a_message_was_read_for_facts():
     index = indexed([stored(2)])
-    before = View(index, Filter(), None)
+    before = View(index, Filter(), Expiry(datetime.now(UTC)))
     assert Profile(before).is_entry.tolist() == [True]
     index.apply([stored(2, extracted=True)])
     assert not before.is_current
-    assert Profile(View(index, Filter(), None)).is_entry.tolist() == [False]
+    assert Profile(View(index, Filter(), Expiry(datetime.now(UTC)))).is_entry.tolist() == [False]
 
 
 def test_an_index_that_was_read_is_freed_without_the_garbage_collector():
     index = indexed([stored(number) for number in range(4)])
-    view = View(index, Filter(), None)
+    view = View(index, Filter(), Expiry(datetime.now(UTC)))
     assert Profile(view).ranked()
     assert view.category("topic0").summary
     corpus = weakref.ref(index.corpus)

@@ -111,6 +111,14 @@ def _remove_version(timeline: Timeline, version: Version) -> None:
             timeline.outdated[source] = left
 
 
+@dataclass
+class _CachedTimeline:
+    changed: set[str]
+    """The claims that have changed since it was worked out."""
+    timeline: Timeline = field(default_factory=Timeline)
+    absent: frozenset[str] = frozenset()
+
+
 class Facts:
     """The facts of an index, keyed by everything that they are looked up by."""
 
@@ -120,8 +128,7 @@ class Facts:
         self._by_key: defaultdict[tuple[str, str], dict[str, Item]] = defaultdict(dict)
         self._rivals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._linked: set[str] = set()
-        self._timelines: dict[tuple[Filter, datetime | None], tuple[Timeline, set[str]]] = {}
-        """Each with the claims that have changed since it was worked out."""
+        self._timelines: dict[tuple[Filter, datetime | None], _CachedTimeline] = {}
 
     def __iter__(self) -> Iterator[Item]:
         return iter(self._by_id.values())
@@ -169,23 +176,34 @@ class Facts:
         """Return the claims that conflict with one."""
         return list(+self._rivals.get(claim, Counter()))
 
-    def timeline(self, scope: Filter, as_of: datetime | None) -> Timeline:
-        """Work out what `scope` sees. A fact outside it still supersedes one inside."""
+    def timeline(
+        self, scope: Filter, as_of: datetime | None, absent: frozenset[str] = frozenset()
+    ) -> Timeline:
+        """Work out what `scope` sees, as if the items with the ids in `absent` were forgotten.
+
+        A fact outside the scope still supersedes one inside.
+        """
         if (scope, as_of) not in self._timelines:
             if len(self._timelines) >= _CACHED_TIMELINES:
                 self._timelines.clear()
-            self._timelines[scope, as_of] = Timeline(), set(self._linked)
-        timeline, changed = self._timelines[scope, as_of]
-        if changed:
-            timeline = timeline.with_versions({c: self._versions(c, scope, as_of) for c in changed})
-            self._timelines[scope, as_of] = timeline, set()
-        return timeline
+            self._timelines[scope, as_of] = _CachedTimeline(set(self._linked))
+        cached = self._timelines[scope, as_of]
+        if absent is not cached.absent:
+            for fact_id in (absent ^ cached.absent) & self._by_id.keys():
+                cached.changed.update(self._affected_by(self._by_id[fact_id]))
+        if cached.changed:
+            changed = {c: self._versions(c, scope, as_of, absent) for c in cached.changed}
+            cached.timeline = cached.timeline.with_versions(changed)
+        cached.changed, cached.absent = set(), absent
+        return cached.timeline
 
-    def _versions(self, claim: str, scope: Filter, as_of: datetime | None) -> list[Version]:
+    def _versions(
+        self, claim: str, scope: Filter, as_of: datetime | None, absent: frozenset[str]
+    ) -> list[Version]:
         def mentions_of(claims: list[str]) -> list[Item]:
             facts = (fact for name in claims for fact in self.find("claim", name).values())
             known = (fact for fact in facts if as_of is None or fact.said_at <= as_of)
-            return sorted(known, key=chronological_key)
+            return sorted((f for f in known if f.id not in absent), key=chronological_key)
 
         conflicting = mentions_of(self.rivals(claim))
         runs: defaultdict[int, list[Item]] = defaultdict(list)
@@ -204,9 +222,13 @@ class Facts:
             self._rivals[rival][fact.claim] += step
         if fact.is_linked:
             self._linked.update((fact.claim, *fact.conflicts))
-        if fact.claim in self._linked:
-            for _, changed in self._timelines.values():
-                changed.update((fact.claim, *fact.conflicts, *self.rivals(fact.claim)))
+        for cached in self._timelines.values():
+            cached.changed.update(self._affected_by(fact))
+
+    def _affected_by(self, fact: Item) -> list[str]:
+        """Return the claims whose versions depend on whether a fact is there."""
+        is_linked = fact.claim in self._linked
+        return [fact.claim, *fact.conflicts, *self.rivals(fact.claim)] if is_linked else []
 
 
 def _wording_key(fact: Item) -> str:

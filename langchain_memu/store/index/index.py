@@ -2,25 +2,26 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
-from datetime import datetime
 from typing import Any, Protocol
 
+from langchain_memu.domain.expiry import Expiry
 from langchain_memu.domain.records import Forgotten, Item, Mark, Record, Summary
-from langchain_memu.domain.scope import Filter, Scope
+from langchain_memu.domain.scope import Scope
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.ranking.columns import Column
 from langchain_memu.ranking.corpus import Corpus
 from langchain_memu.store.chroma.rows import Stored
 from langchain_memu.store.index.facts import Facts
+from langchain_memu.store.index.fields import Fields
 from langchain_memu.store.index.order import ListOrder
 from langchain_memu.store.index.pairs import Pairs
 from langchain_memu.store.index.statements import Statements
 
 _EMPTY_BYTES = 8_000
 _RECORD_BYTES = 1_100
-_CACHED_VIEWS = 2
+_CACHED_VIEWS = 4
 
 
 class Lookup(Protocol):
@@ -70,6 +71,7 @@ class Index:
         """The items that have earlier texts."""
         self.facts = Facts()
         self.statements = Statements(self.corpus, self.rows.get)
+        self.fields = Fields(self.corpus, self.records)
         self.order = ListOrder(self.corpus)
         self.pairs = Pairs()
         self.summaries = _SummariesById()
@@ -80,7 +82,10 @@ class Index:
             "forgotten": self._forgotten,
         }
         self._scope_numbers: dict[tuple[tuple[str, str], ...], int] = {}
-        self._view_caches: dict[tuple[Filter, datetime | None], dict[object, Any]] = {}
+        self._view_caches: dict[Hashable, dict[object, Any]] = {}
+        self._expired: tuple[list[int], frozenset[str]] = [], frozenset()
+        self.is_partial = False
+        """Whether it was built for one call, and may lack some of its owners' records."""
         self.version = 0
         """Goes up whenever an item is added, changed or removed."""
 
@@ -88,6 +93,7 @@ class Index:
     def nbytes(self) -> int:
         """An estimate of the memory held."""
         columns = self.corpus.nbytes + self.pairs.nbytes + self.statements.nbytes
+        columns += self.fields.nbytes
         return _EMPTY_BYTES + columns + _RECORD_BYTES * len(self.records)
 
     @property
@@ -117,11 +123,19 @@ class Index:
         """Return the records that name a resource's forgotten messages."""
         return list(self._forgotten.get(resource_id, {}).values())
 
-    def view_cache(self, scope: Filter, as_of: datetime | None) -> dict[object, Any]:
-        """Return where views of a scope and time keep what they work out, until an item changes."""
-        if (scope, as_of) not in self._view_caches and len(self._view_caches) >= _CACHED_VIEWS:
+    def expired(self, expiry: Expiry) -> frozenset[str]:
+        """Return the ids of the items that have expired, and of the facts derived from them."""
+        if (rows := self.fields.expired(expiry)) != self._expired[0]:
+            ids = [self.corpus.item(row).id for row in rows]
+            derived = (self.facts.find(by, one) for one in ids for by in ("source", "context"))
+            self._expired = rows, frozenset(ids).union(*derived)
+        return self._expired[1]
+
+    def view_cache(self, key: Hashable) -> dict[object, Any]:
+        """Return where views that see the same keep what they work out, until an item changes."""
+        if key not in self._view_caches and len(self._view_caches) >= _CACHED_VIEWS:
             del self._view_caches[next(iter(self._view_caches))]
-        return self._view_caches.setdefault((scope, as_of), {})
+        return self._view_caches.setdefault(key, {})
 
     def apply(self, put: Iterable[Stored], delete: Iterable[str] = ()) -> None:
         """Remove, add and replace records in place."""
@@ -156,6 +170,7 @@ class Index:
     def _items_changed(self) -> None:
         self.version += 1
         self._view_caches.clear()
+        self._expired = [], frozenset()
 
     def _mark_extracted(self, item: Item) -> None:
         self.corpus.replace(self.rows[item.id], item)
@@ -191,6 +206,7 @@ class Index:
                 self.facts.add(item)
             for name, fit in item.categories.items():
                 members[name][row] = fit
+        self.fields.extend(items)
         self.is_fact.extend([not item.is_verbatim for item in items])
         self.was_read.extend([item.extracted and item.is_verbatim for item in items])
         self.scope_of.extend([self._scope_number(item.scope) for item in items])

@@ -1,7 +1,7 @@
 """What one scope sees of an index. Everything that callers receive is read through here."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -9,6 +9,8 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
+from langchain_memu.domain.expiry import NEVER, Expiry
+from langchain_memu.domain.filters import Condition
 from langchain_memu.domain.records import Item, Resource, Summary, Written
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.domain.scope import Filter
@@ -30,15 +32,8 @@ _SUMMARY_ITEM_TOKENS = 50
 _EXCERPT_ITEM_TOKENS = 100
 
 
-@contextmanager
-def viewing(index: Index, scope: Filter, as_of: datetime | None = None) -> Iterator["View"]:
-    """Lock `index`, and show what `scope` may see of it."""
-    with index.lock:
-        yield View(index, scope, as_of)
-
-
 class _SharedProperty(Generic[T]):
-    """A `cached_property` whose value later views of the same scope and time reuse."""
+    """A `cached_property` whose value later views of the same rows reuse."""
 
     def __init__(self, compute: Callable[["View"], T]) -> None:
         self._compute = compute
@@ -52,14 +47,23 @@ class _SharedProperty(Generic[T]):
 class View:
     """The items in a scope, and the summaries, captions and excerpts made from those alone."""
 
-    def __init__(self, index: Index, scope: Filter, as_of: datetime | None) -> None:
+    def __init__(
+        self,
+        index: Index,
+        scope: Filter,
+        expiry: Expiry,
+        as_of: datetime | None = None,
+        filter: Condition | None = None,
+    ) -> None:
+        """Hold the index's lock for as long as the view is used."""
         self.index = index
         self.corpus = index.corpus
-        self._scope = scope
-        self._as_of = as_of
+        self._scope, self._expiry, self._as_of, self._filter = scope, expiry, as_of, filter
         self._version = index.version
-        self._cache = index.view_cache(scope, as_of)
-        self.timeline = index.facts.timeline(scope, as_of)
+        self.expired = index.expired(expiry)
+        """The ids of the items, in any scope, that are in no read."""
+        self._cache = index.view_cache((scope, as_of, filter, self.expired))
+        self.timeline = index.facts.timeline(scope, as_of, self.expired)
 
     @property
     def is_current(self) -> bool:
@@ -67,7 +71,7 @@ class View:
         return self._version == self.index.version
 
     def cached(self, key: object, compute: Callable[[], T]) -> T:
-        """Compute a value once for this scope and time, until an item changes. Do not modify it.
+        """Compute a value once for views of the same rows, until an item changes. Do not modify it.
 
         It must not refer to the view or the index: that cycle would keep an evicted one in memory.
         """
@@ -86,7 +90,9 @@ class View:
             visible &= admitted[index.scope_of.values]
         if self._as_of is not None:
             visible &= self.corpus.said_at.values <= self._as_of.timestamp()
-        visible[self.rows_of(self.timeline.hidden)] = False
+        if self._filter is not None:
+            visible &= index.fields.matching(self._filter)
+        visible[self.rows_of(chain(self.timeline.hidden, self.expired))] = False
         return visible
 
     @_SharedProperty
@@ -144,6 +150,7 @@ class View:
         """Describe the item in `row`. `more` sets the fields that depend on the read."""
         item, mentions = self.corpus.item(row), self.mentions(row)
         version = self.timeline.versions.get(item.id)
+        deadline = self._expiry.deadline(item.said_at, item.expires_at)
         return ItemResult(
             id=item.id,
             memory_type=item.memory_type,
@@ -157,8 +164,19 @@ class View:
             scope=dict(item.scope),
             reinforcement_count=version.count if version else 1,
             outdated=bool(version and version.successor) or item.id in self.timeline.outdated,
+            metadata=dict(item.metadata),
+            expires_at=deadline.isoformat() if deadline and deadline < NEVER else None,
             **more,
         )
+
+    def earlier_texts(self, row: int) -> list[ItemResult]:
+        """Describe the texts that edits of the item in `row` replaced, oldest first."""
+        item = self.item(row)
+        return [
+            replace(item, id=edit.id, summary=edit.text, outdated=True, superseded_at=str(day))
+            for edit in self.corpus.item(row).edits
+            for day in [edit.replaced_at.date()]
+        ]
 
     @_SharedProperty
     def category_rows(self) -> dict[str, Rows]:
@@ -181,7 +199,7 @@ class View:
             for summary in self.index.summaries.values()
             if summary.name == name
             and self._scope.admits(summary.scope)
-            and self._is_known(summary.written)
+            and self._may_show(summary.written, "summary", summary.id)
         ]
         stored.sort(key=lambda summary: summary.written.said_at)
         summary = clip("\n".join(map(self._up_to_date, reversed(stored))), 2 * SUMMARY_TOKENS)
@@ -206,7 +224,14 @@ class View:
         quotes = (self._quote(row, _SUMMARY_ITEM_TOKENS) for row in reversed(rows))
         return "\n".join([summary.written.text, *islice(quotes, _SUMMARY_CANDIDATES)])
 
-    def _is_known(self, written: Written) -> bool:
+    def _may_show(self, written: Written, by: str, key: str) -> bool:
+        """A model's text cannot be narrowed, so quotes stand in wherever it might say too much."""
+        if self._filter or (self._expiry.retention and self.index.is_partial):
+            return False
+        if self._expiry.has_passed(written.expires_at):
+            return False
+        if self.expired and not self.expired.isdisjoint(self.index.facts.find(by, key)):
+            return False
         return self._as_of is None or written.said_at <= self._as_of
 
     def _quotes(self, name: str) -> str:
@@ -246,7 +271,7 @@ class View:
             resource = Resource(id=item.resource_id, scope=item.scope, modality="conversation")
         centre = next(iter(self.rows_of(item.sources)), row)
         around = [corpus.before.values[centre], centre, corpus.after.values[centre]]
-        if resource.caption and self._is_known(resource.caption):
+        if resource.caption and self._may_show(resource.caption, "resource", resource.id):
             caption = resource.caption.text
         else:
             first = self.cached(("caption", resource.id), partial(self._caption_row, resource.id))
