@@ -22,7 +22,7 @@ class Embedding:
     def __init__(self, runtime: Runtime, *, progress: bool = False) -> None:
         self._runtime, self._progress = runtime, progress
         self._vectors: dict[str, Vectors] = {}
-        self._features: dict[str, str] = {}
+        self._features: dict[tuple[str, str], str] = {}
 
     def add(self, items: Collection[Item]) -> None:
         """Embed and read the texts that are new. This may be slow, so hold no lock."""
@@ -34,7 +34,7 @@ class Embedding:
             self._vectors.update(zip(texts, vectors, strict=True))
         for item in items:
             day = local_day(item.said_at, self._runtime.zone).toordinal()
-            self._features[item.id] = features.encode(item, day)
+            self._features[item.id, item.text] = features.encode(item, day)
 
     def has(self, items: Iterable[Item]) -> bool:
         """Tell whether all the items' texts have been added."""
@@ -45,7 +45,7 @@ class Embedding:
         return list(map(self._stored, items))
 
     def _stored(self, item: Item) -> Stored:
-        vectors, read = self._vectors[item.text], self._features.get(item.id, "")
+        vectors, read = self._vectors[item.text], self._features.get((item.id, item.text), "")
         categories = self._categorizer.place(item, vectors)
         return Stored(replace(item, categories=categories, features=read), vectors)
 

@@ -1,18 +1,17 @@
 """What is slow to read from an item's text: its details, its dates and its lasting statements.
 
-They are read once, when the item is written, and stored with it as `Item.features`. A checksum ties
-that to the item and to `VERSION`. Where it does not match, the text is read again when needed.
+They are read once, when the item is written, and stored with it as `Item.features`. That has five
+fields between semicolons: `VERSION`, flags, days, the item's type, and its statement's parts. What
+was read under another version, or for another day or type, is read again when it is needed.
 """
 
 import json
-import zlib
 from collections import Counter
 from datetime import date
 
 import numpy as np
 
 from langchain_memu.domain.records import Item
-from langchain_memu.ranking.columns import Scores
 from langchain_memu.ranking.cues import DETAILS, item_dates
 from langchain_memu.ranking.dates import Period
 from langchain_memu.ranking.statements import (
@@ -32,32 +31,38 @@ Dates = tuple[tuple[int, int], tuple[int, int], bool]
 NO_DATES: Dates = (0, 0), (0, 0), False
 
 _ABOUT_THE_USER = ("profile", "behavior", "skill")
-_PLACES = {name: place for place, name in enumerate(DETAILS)}
-_CHECKSUM_CHARS = 8
+_PLACES = {name: place for place, name in enumerate([*DETAILS, "lasting"])}
 _STEPS = 1000
 """Probabilities are whole numbers of these parts, whether they were stored or read just now."""
 
 
 def encode(item: Item, day: int) -> str:
     """Read an item that was said on the local `day`, and return its `features`."""
-    details = "".join("01"[test(item.text)] for test in DETAILS.values())
     first, latest, is_anniversary = found = _read_dates(item, day)
     days = [day] if found == NO_DATES else [day, *first, *latest, int(is_anniversary)]
-    parts = "" if _states_nothing(item) else json.dumps(_read_parts(item), separators=(",", ":"))
-    payload = f"{details};{','.join(map(str, days))};{parts}"
-    return _checksum(item, payload) + payload
+    parts = [] if _states_nothing(item) else _read_parts(item)
+    is_lasting = bool(parts) and _part(*parts[0]).lasting >= LASTING
+    flags = "".join("01"[flag] for flag in (*(t(item.text) for t in DETAILS.values()), is_lasting))
+    encoded = json.dumps(parts, separators=(",", ":"))
+    return f"{VERSION};{flags};{','.join(map(str, days))};{item.memory_type};{encoded}"
 
 
 def has_detail(item: Item, name: str) -> bool:
     """Tell whether an item gives one of `DETAILS`."""
-    stored = _payload(item)
-    return stored[_PLACES[name]] == "1" if stored else DETAILS[name](item.text)
+    stored = _fields(item)
+    return stored[1][_PLACES[name]] == "1" if stored else DETAILS[name](item.text)
+
+
+def stored_as_lasting(message: Item) -> bool | None:
+    """Tell whether a message's `statement` lasts, or return `None` if it has to be read."""
+    stored = _fields(message)
+    return stored[1][_PLACES["lasting"]] == "1" if stored else None
 
 
 def dates(item: Item, day: int) -> Dates:
     """Return the periods that an item speaks of, if it was said on the local `day`."""
-    if stored := _payload(item):
-        read_on, *days = map(int, stored.split(";", 2)[1].split(","))
+    if stored := _fields(item):
+        read_on, *days = map(int, stored[2].split(","))
         if read_on == day:
             return ((days[0], days[1]), (days[2], days[3]), bool(days[4])) if days else NO_DATES
     return _read_dates(item, day)
@@ -67,25 +72,14 @@ def statement(item: Item) -> Statement:
     """Return what an item states about its user."""
     if _states_nothing(item):
         return Statement.whole(item.text, certainly("other"), has_subjects=False)
-    stored = _payload(item)
-    parts = json.loads(stored.split(";", 2)[2]) if stored else _read_parts(item)
-    return Statement(
-        item.text,
-        [
-            Part(start, end, _probabilities(odds), Counter(about), *map(bool, flags))
-            for start, end, odds, about, *flags in parts
-        ],
-    )
+    stored = _fields(item)
+    parts = json.loads(stored[4]) if stored and stored[3] == item.memory_type else _read_parts(item)
+    return Statement(item.text, [_part(*part) for part in parts])
 
 
-def _payload(item: Item) -> str:
-    payload = item.features[_CHECKSUM_CHARS:]
-    return payload if payload and item.features.startswith(_checksum(item, payload)) else ""
-
-
-def _checksum(item: Item, payload: str) -> str:
-    inputs = item.memory_type, item.role, item.remembered, item.happened_at, item.happened_until
-    return f"{zlib.crc32(f'{VERSION}{inputs}{payload}{item.text}'.encode()):08x}"
+def _fields(item: Item) -> list[str]:
+    fields = item.features.split(";", 4)
+    return fields if fields[0] == str(VERSION) else []
 
 
 def _states_nothing(item: Item) -> bool:
@@ -103,8 +97,9 @@ def _ordinals(period: Period | None) -> tuple[int, int]:
     return (period[0].toordinal(), period[1].toordinal()) if period else (0, 0)
 
 
-def _probabilities(steps: list[int]) -> Scores:
-    return np.array([step / _STEPS for step in steps], np.float32)
+def _part(start: int, end: int, steps: list[int], about: dict[str, int], *flags: int) -> Part:
+    probabilities = np.array([step / _STEPS for step in steps], np.float32)
+    return Part(start, end, probabilities, Counter(about), *map(bool, flags))
 
 
 def _read_parts(item: Item) -> list[tuple[int, int, list[int], dict[str, int], int, int]]:

@@ -71,6 +71,12 @@ def test_an_edited_item_does_not_keep_the_features_of_its_old_text(service):
     assert service.profile(ANA) == []
 
 
+def test_a_fact_that_is_given_another_type_does_not_keep_the_features_of_its_old_one(service):
+    for memory_type in ("profile", "instruction"):
+        service.remember_sync("Answer briefly", user=ANA, memory_type=memory_type)
+    assert [entry["kind"] for entry in service.profile(ANA)] == ["instruction"]
+
+
 def test_the_version_was_raised_with_the_rules():
     read = sha256()
     for life in LIVES:
@@ -87,7 +93,9 @@ def test_the_version_was_raised_with_the_rules():
                     position=0,
                     categories={},
                 )
-                details, dates, parts = features.encode(item, NOW.toordinal())[8:].split(";", 2)
+                _, flags, dates, _, parts = features.encode(item, NOW.toordinal()).split(";")
                 labelled = [[s, e, p.index(max(p)), *rest] for s, e, p, *rest in json.loads(parts)]
-                read.update(json.dumps([details, dates, sorted(labelled)], sort_keys=True).encode())
+                read.update(
+                    json.dumps([flags[:-1], dates, sorted(labelled)], sort_keys=True).encode()
+                )
     assert (features.VERSION, read.hexdigest()[:12]) == (1, "efdb4b9d20ea")

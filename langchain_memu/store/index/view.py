@@ -13,6 +13,7 @@ from langchain_memu.domain.records import Item, Resource, Summary, Written
 from langchain_memu.domain.results import CategoryResult, ItemResult, ResourceResult
 from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, count_tokens, digest
+from langchain_memu.ranking import features
 from langchain_memu.ranking.columns import Mask, Rows, Scores
 from langchain_memu.ranking.signals import best
 from langchain_memu.ranking.statements import KINDS, LASTING
@@ -218,7 +219,7 @@ class View:
         among = next((mask for mask in (current & (fits > 0), current) if mask.any()), shown)
         typical = rows[best(fits, among, _SUMMARY_CANDIDATES)].tolist()
         quotes: dict[str, None] = {}
-        # Reading a message for what lasts is slow, so no more are read than are quoted.
+        # A message without stored features is slow to read, so no more are read than are quoted.
         has_lasting = any(map(self._is_lasting, typical))
         for row in filter(self._is_lasting, typical) if has_lasting else typical:
             quotes[self._quote(row, _SUMMARY_ITEM_TOKENS, lasting_part=True)] = None
@@ -227,8 +228,10 @@ class View:
         return "\n".join(quotes)
 
     def _is_lasting(self, row: int) -> bool:
-        is_said = self.corpus.item(row).memory_type == "message"
-        return not is_said or self.index.statements.of(row).main.lasting >= LASTING
+        if (item := self.corpus.item(row)).memory_type != "message":
+            return True
+        stored = features.stored_as_lasting(item)
+        return self.index.statements.of(row).main.lasting >= LASTING if stored is None else stored
 
     def _caption_row(self, resource_id: str) -> int | None:
         """Choose a resource's first lasting statement, or else its first that is not filler."""
