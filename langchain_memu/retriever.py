@@ -1,6 +1,7 @@
 """Memory as a LangChain retriever. It lies below the facade, whose `as_retriever` makes one."""
 
 from abc import abstractmethod
+from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any
 
@@ -16,7 +17,9 @@ from pydantic import AfterValidator, ConfigDict, Field
 from langchain_memu.calls import PreparedCall
 from langchain_memu.dicts import as_document
 from langchain_memu.domain.errors import ConfigError, ScopeError, validating
+from langchain_memu.domain.filters import Condition, all_of, parse_filter
 from langchain_memu.domain.results import RetrieveResult
+from langchain_memu.domain.sharing import SharedScopes
 from langchain_memu.engine import EngineOwner, engine_of
 
 
@@ -39,7 +42,8 @@ class ScopedRetriever(BaseRetriever):
     model_config = ConfigDict(extra="forbid")
 
     def __init__(self, **fields: Any) -> None:
-        fix = 'It takes service, where, k and options, as in k=5, options={"min_score": 0.3}.'
+        names = [name for name in type(self).model_fields if name not in BaseRetriever.model_fields]
+        fix = f'It takes {", ".join(names)}, as in k=5, options={{"min_score": 0.3}}.'
         with validating(ConfigError, "Invalid retriever argument", fix):
             super().__init__(**fields)
 
@@ -85,6 +89,20 @@ class MemuRetriever(ScopedRetriever):
     k: int = 10
     options: dict[str, Any] = Field(default_factory=dict)
     """Options of `retrieve`. Keywords of `invoke` are added to them."""
+    filter: Any = None
+    """Conditions on the items. A `filter` given to `invoke` narrows them further."""
+    shared: Any = None
+    """More scopes to search, or a function from the run's scope to them."""
+
+    def model_post_init(self, context: Any, /) -> None:
+        """Refuse a bad filter or shared scope now, and not at the first query."""
+        self._filter()
+        SharedScopes(engine_of(self.service).scopes, self.shared)
+
+    def _filter(self, given: object = None) -> Condition | None:
+        zone = engine_of(self.service).runtime.zone
+        filters = (self.filter, self.options.get("filter"), given)
+        return all_of(*(parse_filter(one, zone) for one in filters))
 
     def _prepare(
         self,
@@ -101,10 +119,15 @@ class MemuRetriever(ScopedRetriever):
             raise ScopeError(
                 'Give the scope as MemuRetriever(where=...) or in config["configurable"].'
             )
+        if "shared" in given:
+            raise ScopeError("A call cannot name shared scopes. Use MemuRetriever(shared=...).")
         engine, count = engine_of(self.service), self.k if k is None else k
         options["item"] = {**options.get("item", {}), "top_k": count}
-        scope = engine.run_scope(self.where, call_config).read
-        request = engine.parse_retrieve(scope, query, options)
+        scope = engine.run_scope(self.where, call_config)
+        request = engine.parse_retrieve(scope.read, query, options)
+        narrowed = replace(request.options, filter=self._filter(given.get("filter")))
+        shared = SharedScopes(engine.scopes, self.shared)
+        request = replace(request, options=shared.added_to(narrowed, scope))
         call = engine.recall(request, {"callbacks": run_manager.get_child()})
         return call.then(partial(_documents, count))
 

@@ -79,6 +79,12 @@ def parse_filter(given: object, zone: tzinfo) -> Condition | None:
     return _Parser(zone).conditions(given, "filter")
 
 
+def all_of(*conditions: Condition | None) -> Condition | None:
+    """Return the filter that admits only what each of these admits."""
+    given = [condition for condition in conditions if condition is not None]
+    return _joined(given) if given else None
+
+
 class _Parser:
     def __init__(self, zone: tzinfo) -> None:
         self._zone, self._counter = zone, count(1)

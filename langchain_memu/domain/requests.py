@@ -84,9 +84,13 @@ class RetrieveRequest:
         """Redact the query and the recent messages. The earlier ones never leave the process."""
         if redactor.hook is None:
             return self
-        recent = [replace(one, text=redactor.text(one.text) or "") for one in self.recent]
+
+        def kept(text: str) -> str:
+            return (redactor.text(text) or "")[: limits.QUERY_CHARS]
+
+        recent = [replace(one, text=kept(one.text)) for one in self.recent]
         earlier = [*self.earlier[:-_RECENT_MESSAGES], *recent]
-        return replace(self, query=redactor.text(self.query) or "", earlier=earlier)
+        return replace(self, query=kept(self.query), earlier=earlier)
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import ConfigError, ScopeError, shown, validating
+from langchain_memu.domain.metadata import Metadata
 from langchain_memu.domain.text import digest, well_formed
 
 SESSION: Final = "session_id"
@@ -94,6 +95,8 @@ class RunScope:
     """The checkpoint that the caller started the run from, if they named one."""
     is_nested: bool = False
     """Whether it is in a subgraph, which may not keep its state, and may have siblings."""
+    metadata: Metadata | None = None
+    """What the application attaches to the run's writes."""
 
 
 class ScopeRules:

@@ -8,8 +8,9 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from langchain_memu.calls import PreparedCall
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.scope import RunScope, Where
+from langchain_memu.domain.sharing import Shared
 from langchain_memu.integrations.forgetting import forgotten_in, without_echoes
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, NOTHING, OnError, TurnMemory
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, NOTHING, OnError, RunMetadata, TurnMemory
 from langchain_memu.integrations.turns import ThreadTurn
 from langchain_memu.service import MemoryService
 
@@ -22,12 +23,14 @@ def recall_node(
     options: Mapping[str, Any] | None = None,
     profile: bool = True,
     on_error: OnError = "raise",
+    shared: Shared = None,
 ) -> Runnable[Any, dict[str, str]]:
     """Return a node, named `recall`, that sets `memory_context` for the last user turn.
 
     The value is text for a prompt, or `""` if nothing was recalled. The state must declare it.
     It holds the user's profile too, unless `profile` is `False`. With `on_error="continue"`, a
-    failure of the store or a model is logged, and the graph goes on.
+    failure of the store or a model is logged, and the graph goes on. `shared` lists more scopes to
+    recall from, or is a function from the run's scope to such a list.
 
     Example:
         class State(MessagesState):
@@ -35,7 +38,7 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    memory = TurnMemory(service, where, max_tokens, options, profile, on_error, spares_calls=True)
+    memory = TurnMemory(service, where, max_tokens, options, profile, on_error, shared=shared, spares_calls=True)
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[dict[str, str]]:
         recall = memory.recall(scope, turn.earlier, turn.asked)
@@ -45,17 +48,18 @@ def recall_node(
 
 
 def memorize_node(
-    service: MemoryService, where: Where | None = None, *, on_error: OnError = "raise"
+    service: MemoryService, where: Where | None = None, *, on_error: OnError = "raise", metadata: RunMetadata = None
 ) -> Runnable[Any, None]:
     """Return a node, named `memorize`, that stores the last turn. Put it after the reply.
 
     A turn in which the model called `forget_memory` is not stored. With `on_error="continue"`, a
-    failure of the store or a model is logged, and the graph goes on.
+    failure of the store or a model is logged, and the graph goes on. `metadata` is kept with each
+    message. It is a dict, or a function from the run's config to one.
 
     Example:
         builder.add_node("memorize", memorize_node(service)).add_edge("reply", "memorize")
     """
-    memory = TurnMemory(service, where, on_error=on_error)
+    memory = TurnMemory(service, where, on_error=on_error, metadata=metadata)
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[None]:
         replies = without_echoes(turn.replies, forgotten_in(turn.earlier))
@@ -75,7 +79,7 @@ def _node(
         messages = state.get("messages") if is_dict else getattr(state, "messages", None)
         if messages is None:
             raise InputError(f'The {name} node needs "messages" in the state. Use MessagesState.')
-        return prepare(memory.scope(config), ThreadTurn.last_of(messages))
+        return prepare(memory.scope_with_metadata(config), ThreadTurn.last_of(messages))
 
     def run(state: Any, config: RunnableConfig) -> Any:
         return call(state, config).run()

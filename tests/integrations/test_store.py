@@ -156,7 +156,7 @@ def test_a_batch_larger_than_chromas_is_written_and_deleted(service):
         {"value": {"v": "\ud800"}},
         {"value": reduce(lambda inner, _: {"v": inner}, range(300), {})},
         {"value": {}, "index": "text"},
-        {"value": {}, "ttl": 5},
+        {"value": {}, "ttl": -5},
     ],
     ids=range(7),
 )

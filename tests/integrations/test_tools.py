@@ -37,7 +37,7 @@ class TestIntegrationSuite(EachTool, ToolsIntegrationTests):
 def test_the_model_is_shown_no_scope(service):
     shown = [convert_to_openai_tool(tool)["function"] for tool in create_memory_tools(service, ANA)]
     assert {tool["name"]: list(tool["parameters"]["properties"]) for tool in shown} == {
-        "search_memory": ["query", "limit"],
+        "search_memory": ["query", "limit", "since", "until", "memory_type"],
         "save_memory": ["content"],
         "forget_memory": ["ids"],
     }
@@ -83,6 +83,10 @@ def test_arguments_cannot_reach_another_user(service):
         calling("save_memory", content=" "),
         calling("search_memory", query=""),
         calling("search_memory", query="bees", limit=0),
+        calling("search_memory", query="bees", since="last week"),
+        calling("search_memory", query="bees", until="2025-02-30"),
+        calling("search_memory", query="bees", since="2025-03-02", until="2025-03-01"),
+        calling("search_memory", query="bees", memory_type="secret"),
     ],
 )
 async def test_the_models_mistake_goes_back_to_it_and_changes_nothing(service, call):

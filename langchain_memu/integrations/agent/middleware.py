@@ -13,6 +13,7 @@ from langchain_memu.domain.errors import ConfigError, shown
 from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.results import RetrieveResult
 from langchain_memu.domain.scope import RunScope, Where
+from langchain_memu.domain.sharing import Shared
 from langchain_memu.domain.text import digest
 from langchain_memu.integrations.agent.background import SaveQueue
 from langchain_memu.integrations.agent.turn import AgentTurn
@@ -21,6 +22,7 @@ from langchain_memu.integrations.turn_memory import (
     MAX_TOKENS,
     NOTHING,
     OnError,
+    RunMetadata,
     TurnMemory,
     log_outage,
 )
@@ -73,6 +75,8 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         placement: `"system"` adds it all to the system message. `"turn"` adds only the profile
             there, and the rest beside the user's message, so that a prompt cache keeps working.
         on_error: `"continue"` logs a failure of the store or a model, and lets the reply go on.
+        shared: More scopes to recall from, or a function from the run's scope to them.
+        metadata: What to keep with each message, or a function from the run's config to that.
 
     Example:
         agent = create_agent(model, middleware=[MemuMiddleware(service)])
@@ -93,6 +97,8 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         profile: bool = True,
         placement: Literal["system", "turn"] = "system",
         on_error: OnError = "raise",
+        shared: Shared = None,
+        metadata: RunMetadata = None,
     ) -> None:
         if placement not in ("system", "turn"):
             raise ConfigError(f'placement must be "system" or "turn", not {shown(placement)}.')
@@ -105,6 +111,8 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
             options,
             profile,
             on_error,
+            shared=shared,
+            metadata=metadata,
             spares_calls=True,
             splits=placement == "turn",
         )
@@ -201,12 +209,13 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         memory, state = self._memory, cast(_State, request.state)
         scope, thread = memory.scope(None), state["messages"]
         if self._save:
-            # A scope that cannot be written to should fail before the model is paid.
-            memory.engine.scopes.for_writing(scope.write)
+            # What cannot be written should fail before the model is paid.
+            memory.engine.scopes.for_writing(memory.scope_with_metadata(None).write)
         turn = AgentTurn.of(state.get(RUN_KEY)).sent(thread)
         turn = replace(turn, owner=self._owner(scope))
         kept = state.get(RECALL_KEY) or RunMemory(started=sequence_number())
-        if kept.get("key") == (key := digest(turn.asked, turn.forgets)):
+        key = digest([(one.id, one.name, one.text) for one in turn.questions], turn.forgets)
+        if kept.get("key") == key:
             return PreparedCall.returning(ModelStep(request, turn, kept))
 
         def keep(found: RetrieveResult) -> ModelStep:
@@ -234,7 +243,7 @@ class MemuMiddleware(AgentMiddleware[_State, Any, Any]):
         if self._save and is_storable and not skips_turn(memory.engine, scope, started):
             turn = turn.sent(thread)
             replies = turn.replies(thread, state.get("structured_response"))
-            save = memory.save(scope, turn.said_by_user + replies)
+            save = memory.save(memory.scope_with_metadata(None), turn.said_by_user + replies)
         return save, {RUN_KEY: turn.ended(thread, scope.checkpoint).saved()}
 
     def _owner(self, scope: RunScope) -> str:

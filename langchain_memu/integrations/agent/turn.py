@@ -78,9 +78,7 @@ class AgentTurn:
         if not self.owner and present.keys().isdisjoint(ids):
             ids = _user_ids(thread, after=self.after)  # They were replaced at a checkpoint.
         known = {one["id"]: one for one in self.asked} | {
-            m.id: {"id": m.id, "name": m.name, "content": str(m.text)}
-            for m in map(present.get, ids)
-            if m
+            m.id: _noted(m) for m in map(present.get, ids) if m
         }
         asked = [known[one] for one in ids if one in known]
         return replace(self, input_ids=ids, asked=asked, seen=_last_user_id(thread) or self.seen)
@@ -113,7 +111,7 @@ class AgentTurn:
     def said_by_user(self) -> list[BaseMessage]:
         """The questions, after what the same user said in turns that they broke off."""
         own = [one for one in self.unanswered if one["owner"] == self.owner]
-        earlier = [{key: one[key] for key in ("id", "name", "content")} for one in own]
+        earlier = [{key: one[key] for key in one if key != "owner"} for one in own]
         return replace(self, asked=earlier + self.asked).questions
 
     def earlier(self, thread: Sequence[BaseMessage]) -> list[BaseMessage]:
@@ -133,6 +131,13 @@ class AgentTurn:
             whole = (m for m in results if getattr(m, "status", None) != "error")
             said += [AIMessage(m.text[:MESSAGE_CHARS], id=m.id) for m in whole]
         return without_echoes(spoken(said), [*self.forgotten, *forgotten_in(thread)])
+
+
+def _noted(message: BaseMessage) -> dict[str, Any]:
+    """Return what is stored of a user's message, as the arguments of a `HumanMessage`."""
+    metadata = message.additional_kwargs.get("metadata", getattr(message, "metadata", None))
+    extra = {} if metadata is None else {"additional_kwargs": {"metadata": metadata}}
+    return {"id": message.id, "name": message.name, "content": str(message.text), **extra}
 
 
 def _is_reply(message: BaseMessage) -> bool:

@@ -42,7 +42,7 @@ class ChainHistory:
 
     def scope(self, inputs: object, config: RunnableConfig | None) -> RunScope:
         """Return the run's scope, or raise `ScopeError` if the inputs contradict it."""
-        scope = self.memory.scope(config)
+        scope = self.memory.scope_with_metadata(config)
         if isinstance(inputs, Mapping) and isinstance(scope.write, Mapping):
             fields = {key.removesuffix("__in") for key in scope.write}
             if given := {field: inputs[field] for field in fields if inputs.get(field) is not None}:
@@ -112,9 +112,12 @@ class ChainHistory:
         """Return what earlier calls of a tool loop stored of this turn."""
         if not turn.is_under_way:
             return []
+        redactor = self.memory.engine.runtime.redactor
+        if not (asked := [text for m in turn.asked if (text := redactor.text(str(m.text)))]):
+            return []
         items = self.conversations.last_messages(scope, _LONGEST_TURN)
         end = max((n + 1 for n, item in enumerate(items) if item.role == "user"), default=0)
-        part, asked = items[max(end - len(turn.asked), 0) :], [m.text for m in turn.asked]
+        part = items[max(end - len(asked), 0) :]
         return part if [item.text for item in part if item.role == "user"] == asked else []
 
     def _as_message(self, item: Item) -> BaseMessage:

@@ -11,12 +11,13 @@ from langchain_memu.domain.errors import ConfigError
 from langchain_memu.domain.limits import check_count
 from langchain_memu.domain.messages import parse_name
 from langchain_memu.domain.scope import RunScope, Where
+from langchain_memu.domain.sharing import Shared
 from langchain_memu.domain.text import digest
 from langchain_memu.integrations.chain.conversations import Conversations
 from langchain_memu.integrations.chain.history import ChainHistory
 from langchain_memu.integrations.chain.wrapping import wrap_runnable
 from langchain_memu.integrations.forgetting import sequence_number
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, TurnMemory
+from langchain_memu.integrations.turn_memory import MAX_TOKENS, OnError, RunMetadata, TurnMemory
 from langchain_memu.service import MemoryService
 
 _OPEN_TURNS = 10_000
@@ -41,6 +42,8 @@ class MemuMemory:
         options: Options of `retrieve`.
         profile: Whether the prompt gets the user's profile and standing instructions.
         on_error: `"continue"` logs a failure of the store or a model, and lets the chain go on.
+        shared: More scopes to recall from, or a function from the run's scope to them.
+        metadata: What to keep with each message, or a function from the run's config to that.
 
     Example:
         chain = MemuMemory(service=service).wrap(prompt | model)
@@ -62,12 +65,14 @@ class MemuMemory:
         options: Mapping[str, Any] | None = None,
         profile: bool = True,
         on_error: OnError = "raise",
+        shared: Shared = None,
+        metadata: RunMetadata = None,
     ) -> None:
         if not memory_key or not isinstance(memory_key, str) or memory_key == input_key:
             raise ConfigError("memory_key must be a prompt variable's name, other than input_key.")
         self.memory_key, self.return_messages = memory_key, return_messages
         self.input_key, self.output_key = input_key, output_key
-        memory = TurnMemory(service, where, max_tokens, options, profile, on_error)
+        memory = TurnMemory(service, where, max_tokens, options, profile, on_error, shared=shared, metadata=metadata)
         recent = 2 * check_count("recent_turns", recent_turns)
         conversations = Conversations(memory.engine, parse_name(conversation_id, "conversation_id"))
         self._history = ChainHistory(memory, conversations, recent, keys=self)

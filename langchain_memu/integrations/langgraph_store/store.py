@@ -17,6 +17,7 @@ from langgraph.store.base import (
     Result,
     SearchItem,
     SearchOp,
+    TTLConfig,
     get_text_at_path,
     validate_op_namespace,
 )
@@ -30,6 +31,7 @@ from langchain_memu.domain.text import digest
 from langchain_memu.engine import engine_of
 from langchain_memu.integrations.langgraph_store.matching import compile_filter, matches_condition
 from langchain_memu.integrations.langgraph_store.owners import Namespace, Owners
+from langchain_memu.integrations.langgraph_store.ttl import deadline, parse_minutes, parse_ttl_config
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.service import MemoryService
 from langchain_memu.store import Stored
@@ -44,6 +46,8 @@ class MemuStore(BaseStore):
             (an id, or a dict of scope fields) or `None`. With it, `forget` and `export` of a user
             include their entries, and a signed-in user cannot reach those of another.
         index: The paths in a value that search matches, or `False`. The default is all of it.
+        ttl: LangGraph's `TTLConfig`: `default_ttl` in minutes, and `refresh_on_read`. An expired
+            entry is never read, and `service.purge()` deletes it.
 
     Example:
         store = MemuStore(service, owner=1)
@@ -51,46 +55,60 @@ class MemuStore(BaseStore):
         store.search(("memories", "u1"), query="food")
     """
 
+    supports_ttl = True
+
     def __init__(
         self,
         service: MemoryService,
         *,
         owner: int | Callable[[Namespace], Any] | None = None,
         index: Sequence[str] | Literal[False] = ("$",),
+        ttl: TTLConfig | None = None,
     ) -> None:
         self._runtime = engine_of(service).runtime
         self._owners, self._paths = Owners(self._runtime, owner), _paths(index, ConfigError)
+        self.ttl_config = parse_ttl_config(ttl)
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         """Run the reads, then the writes. If one operation is invalid, nothing is written."""
         ops = list(ops)
-        granted = self._owners.granted()
-        results = [self._read(op, granted) for op in ops]
-        self._write({_id(op): op for op in ops if isinstance(op, PutOp)})
+        granted, used = self._owners.granted(), list[Entry]()
+        results = [self._read(op, granted, used) for op in ops]
+        puts = {_id(op): op for op in ops if isinstance(op, PutOp)}
+        self._write(puts)
+        self._refresh([entry for entry in used if entry.ttl_minutes and entry.id not in puts])
         return results
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """`batch`, without blocking the event loop."""
         return await in_thread(self.batch, ops)
 
-    def _read(self, op: Op, granted: list[Filter]) -> Result:
+    def _read(self, op: Op, granted: list[Filter], used: list[Entry]) -> Result:
+        """Answer a read, and add the entries whose time to live it refreshes to `used`."""
         validate_op_namespace(op)
         self._owners.check(op, granted)
         if isinstance(op, GetOp):
-            return next((Item(**_fields(e)) for e in self._existing([_id(op)]).values()), None)
+            entries = list(filter(self._is_live, self._existing([_id(op)]).values()))
+            used += entries if op.refresh_ttl else ()
+            return next((Item(**_fields(entry)) for entry in entries), None)
         if isinstance(op, SearchOp):
-            return self._search(op, granted)
+            found = self._search(op, granted)
+            used += (entry for entry, _ in found if op.refresh_ttl)
+            return [SearchItem(**_fields(entry), score=score) for entry, score in found]
         if isinstance(op, ListNamespacesOp):
             return self._namespaces(op, granted)
         if not isinstance(op, PutOp):
             raise InputError(f"A store operation cannot be {type(op).__name__}. Use GetOp, say.")
         return None
 
-    def _search(self, op: SearchOp, granted: list[Filter]) -> list[SearchItem]:
+    def _search(self, op: SearchOp, granted: list[Filter]) -> list[tuple[Entry, float | None]]:
         page, admits = limits.parse_page(op.limit, op.offset), compile_filter(op.filter)
         if op.query and not isinstance(op.query, str):
             raise InputError(f"query must be text, not {type(op.query).__name__}.")
-        query = self._runtime.store.embedder.query(op.query) if op.query else None
+        text = self._runtime.redactor.text(op.query)
+        if op.query and not text:
+            return []
+        query = self._runtime.store.embedder.query(text) if text else None
         prefix = tuple(op.namespace_prefix)
         found = [
             (entry, None if query is None or vectors is None else float((vectors @ query).max()))
@@ -98,7 +116,7 @@ class MemuStore(BaseStore):
             if entry.namespace[: len(prefix)] == prefix and admits(entry.value)
         ]
         found.sort(key=lambda f: (f[1] is None, -(f[1] or 0), f[0].arrival, f[0].id))
-        return [SearchItem(**_fields(entry), score=score) for entry, score in found[page]]
+        return found[page]
 
     def _namespaces(self, op: ListNamespacesOp, granted: list[Filter]) -> list[Namespace]:
         page, conditions = limits.parse_page(op.limit, op.offset), op.match_conditions or ()
@@ -119,8 +137,23 @@ class MemuStore(BaseStore):
         # Chroma goes through every row that meets any one condition, so the kind is a last resort.
         metadata = Entry.pattern_metadata(start, end) or {"kind": "entry"}
         for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **metadata):
-            if isinstance(entry, Entry) and self._owners.shows(entry, granted):
+            if isinstance(entry, Entry) and self._is_live(entry) and self._owners.shows(entry, granted):
                 yield entry, found
+
+    def _is_live(self, entry: Entry) -> bool:
+        return entry.expires_at is None or not self._runtime.expiry().has_passed(entry.expires_at)
+
+    def _refresh(self, entries: list[Entry]) -> None:
+        """Restart each entry's time to live. It may have been replaced or deleted since the read."""
+        if not entries:
+            return
+        store = self._runtime.store
+        with store.writing_records(entries):
+            now, changes = self._runtime.now(), {}
+            for entry in filter(self._is_live, self._existing({e.id for e in entries}).values()):
+                if (expires_at := deadline(now, entry.ttl_minutes)) != entry.expires_at:
+                    changes[entry.id] = {"expires_at": expires_at}
+            store.commit(store.revised(changes))
 
     def _existing(self, ids: Iterable[str]) -> dict[str, Entry]:
         found = self._runtime.store.get(ids, Filter())
@@ -141,15 +174,15 @@ class MemuStore(BaseStore):
             for entry in kept:
                 old = existing.pop(entry.id, entry)
                 vectors = [next(embedded) for _ in entry.texts]
-                entry = replace(entry, created_at=old.created_at, arrival=old.arrival)
+                if self._is_live(old):
+                    entry = replace(entry, created_at=old.created_at, arrival=old.arrival)
                 put.append(Stored(entry, np.concatenate(vectors) if vectors else None))
             store.commit(put, list(existing.values()))
 
     def _entry(self, op: PutOp, arrival: int) -> Entry:
-        if op.ttl is not None:
-            raise InputError("MemuStore entries do not expire. Leave ttl out.")
+        minutes = parse_minutes(op.ttl, "ttl", InputError)
         namespace, now = tuple(op.namespace), self._runtime.now()
-        value = _as_json(op, {} if op.value is None else op.value)
+        value = self._runtime.redactor.json(_as_json(op, {} if op.value is None else op.value))
         paths = self._paths if op.index is None else _paths(op.index, InputError)
         return Entry(
             id=_id(op),
@@ -161,6 +194,8 @@ class MemuStore(BaseStore):
             updated_at=now,
             texts=tuple(text for path in paths for text in get_text_at_path(value, path)),
             arrival=arrival,
+            ttl_minutes=minutes,
+            expires_at=deadline(now, minutes),
         )
 
 
