@@ -1,12 +1,17 @@
 """Speed as ratios to what the platform itself costs, each measured within one run."""
 
+import random
+import psutil
+from langchain_core.documents import Document
+from langchain_memu.engine import engine_of
+from langchain_memu.domain.scope import Filter
 import argparse
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
+from itertools import cycle, pairwise
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -78,10 +83,56 @@ def warm_read(setup: Setup, items: int) -> Iterator[Pair]:
             yield ours, setup.timed(graph.invoke, {"query": query})
 
 
+def filtered_read(setup: Setup, items: int) -> Iterator[Pair]:
+    """Reads with a filter that no earlier read had, and the same reads with none."""
+    draw, scope, sessions = random.Random(0), {"user_id": USER}, items // SESSION_MESSAGES
+    with setup.open(setup.bench.folder()) as service:
+        for number in range(sessions):
+            session = setup.workload.session(USER, number, sessions)
+            said = [(turn.role, turn.content) for turn in session.messages]
+            service.memorize_sync(said, user=scope, at=session.date, metadata={"tag": number % 5})
+        for query in setup.workload.queries[-WARM_UP_READS:]:
+            service.retrieve_sync(query, scope)
+        for query in setup.workload.queries[:WARM_READS]:
+            since = f"2022-{draw.randint(1, 12):02}-{draw.randint(1, 28):02}"
+            given = {"metadata.tag": {"$in": draw.sample(range(5), 2)}, "said_at": {"$gte": since}}
+            calls = [partial(service.retrieve_sync, query, scope, filter=f) for f in (given, None)]
+            step = draw.choice([1, -1])  # Whichever goes second finds the processor's cache warm.
+            filtered, plain = [setup.timed(call) for call in calls[::step]][::step]
+            yield filtered, plain
+
+
+def shared_read(setup: Setup, passages: int, users: int) -> Iterator[Pair]:
+    """Each user's read beside a handbook, and a read of the handbook alone."""
+    handbook, sessions = {"user_id": "handbook"}, passages // SESSION_MESSAGES
+    with setup.open(setup.bench.folder()) as service:
+        for number in range(sessions):
+            turns = setup.workload.session("handbook", number, sessions).messages
+            pages = [Document(turn.content, metadata={"source": str(number)}) for turn in turns]
+            service.memorize_sync(pages, user=handbook)
+        for number in range(users):
+            said = setup.workload.session(f"u{number}", 0, 1).messages[0].content
+            service.memorize_sync(said, user={"user_id": f"u{number}"})
+        service.retrieve_sync(setup.workload.queries[0], handbook)
+        before = psutil.Process().memory_info().rss
+        for number, query in zip(range(users), cycle(setup.workload.queries)):
+            scope = {"user_id": f"u{number}"}
+            beside = setup.timed(service.retrieve_sync, query, scope, shared=[handbook])
+            yield beside, setup.timed(service.retrieve_sync, query, handbook)
+        rise = psutil.Process().memory_info().rss - before
+        index = engine_of(service).runtime.store.cached_index(Filter.exactly(handbook))
+        print(f"Its index: {index.nbytes / 1e6:.0f} MB. {users} readers added {rise / 1e6:.0f} MB.")
+
+
 MEASURES: dict[str, Callable[[Setup], Iterator[Pair]]] = {
     "First read of 500 items, to Chroma's get": partial(first_read, items=500),
     "First read of 5,000 items, to Chroma's get": partial(first_read, items=5000),
     "Warm read of 500 items, to an empty six-node graph": partial(warm_read, items=500),
+    "Filtered read of 500 items, to an unfiltered one": partial(filtered_read, items=500),
+    "Filtered read of 5,000 items, to an unfiltered one": partial(filtered_read, items=5000),
+    "Read beside a shared handbook of 10,000 passages, to one of it alone": partial(
+        shared_read, passages=10_000, users=1000
+    ),
 }
 
 
