@@ -10,7 +10,13 @@ from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.sharing import Shared
 from langchain_memu.integrations.forgetting import forgotten_in, without_echoes
-from langchain_memu.integrations.turn_memory import MAX_TOKENS, NOTHING, OnError, RunMetadata, TurnMemory
+from langchain_memu.integrations.turn_memory import (
+    MAX_TOKENS,
+    NOTHING,
+    OnError,
+    RunMetadata,
+    TurnMemory,
+)
 from langchain_memu.integrations.turns import ThreadTurn
 from langchain_memu.service import MemoryService
 
@@ -38,7 +44,9 @@ def recall_node(
 
         builder = StateGraph(State).add_node("recall", recall_node(service))
     """
-    memory = TurnMemory(service, where, max_tokens, options, profile, on_error, shared=shared, spares_calls=True)
+    memory = TurnMemory(
+        service, where, max_tokens, options, profile, on_error, shared=shared, spares_calls=True
+    )
 
     def prepare(scope: RunScope, turn: ThreadTurn) -> PreparedCall[dict[str, str]]:
         recall = memory.recall(scope, turn.earlier, turn.asked)
@@ -48,7 +56,11 @@ def recall_node(
 
 
 def memorize_node(
-    service: MemoryService, where: Where | None = None, *, on_error: OnError = "raise", metadata: RunMetadata = None
+    service: MemoryService,
+    where: Where | None = None,
+    *,
+    on_error: OnError = "raise",
+    metadata: RunMetadata = None,
 ) -> Runnable[Any, None]:
     """Return a node, named `memorize`, that stores the last turn. Put it after the reply.
 

@@ -76,7 +76,7 @@ class TurnMemory:
         return self.engine.run_scope(self.where, config)
 
     def scope_with_metadata(self, config: RunnableConfig | None) -> RunScope:
-        """`scope`, for a run that will save. The config is gone by the time of a background save."""
+        """`scope`, for a run that will save. A background save no longer has the config."""
         scope, given = self.scope(config), self._metadata
         metadata = parse_metadata(given(ensure_config(config))) if callable(given) else given
         return replace(scope, metadata=metadata)
@@ -177,7 +177,9 @@ class TurnMemory:
 
     def _query_text(self, text: str) -> str:
         # Text is cut after it is redacted, or the hook could miss a number that was cut in two.
-        return well_formed(text if self.engine.runtime.redactor.hook else text[: limits.QUERY_CHARS])
+        return well_formed(
+            text if self.engine.runtime.redactor.hook else text[: limits.QUERY_CHARS]
+        )
 
 
 def log_outage(error: Exception) -> None:

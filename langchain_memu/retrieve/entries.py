@@ -14,15 +14,21 @@ def index_of_entries(store: Store, scope: Filter) -> Index:
         Stored(_as_item(entry), vectors)
         for entry, vectors in found
         if isinstance(entry, Entry) and entry.scope and vectors is not None
+        if _content(entry) is not None  # The redact hook may have dropped it.
     )
     return index
 
 
-def _as_item(entry: Entry) -> Item:
+def _content(entry: Entry) -> object:
     # LangMem's tools save {"content": text}, and its managers {"content": {"content": text}}.
     content: object = entry.value
     while isinstance(content, dict) and "content" in content:
         content = content["content"]
+    return content
+
+
+def _as_item(entry: Entry) -> Item:
+    content = _content(entry)
     return Item(
         id=entry.id,
         scope=entry.scope,

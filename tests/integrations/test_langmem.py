@@ -6,7 +6,14 @@ from langmem import create_manage_memory_tool, create_search_memory_tool
 
 from langchain_memu import MemuMiddleware, MemuStore, create_memory_tools
 from tests.support import ANA, BEN, texts
-from tests.support.agents import agent_with, calling, forgetting_what_was_found, prompt_of, run_as, say
+from tests.support.agents import (
+    agent_with,
+    calling,
+    forgetting_what_was_found,
+    prompt_of,
+    run_as,
+    say,
+)
 from tests.support.watching import Clock
 
 SPACE = ("memories", "{user_id}")

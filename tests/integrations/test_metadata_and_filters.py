@@ -59,7 +59,9 @@ async def test_each_write_gets_its_runs_metadata(service, model, writer):
     await write.ainvoke(HumanMessage("I row"), run_as("ana", ticket=2))
     writer(service, model, metadata={"ticket": 3}).invoke(HumanMessage("I ski"), run_as("ana"))
     for ticket, said in enumerate(["I keep bees", "I row", "I ski"], 1):
-        assert set(texts(service.list_items(ANA, {"metadata.ticket": ticket}))) - {"Noted."} == {said}
+        assert set(texts(service.list_items(ANA, {"metadata.ticket": ticket}))) - {"Noted."} == {
+            said
+        }
     assert all(tags(service))
 
 
@@ -173,4 +175,6 @@ def test_a_fact_does_not_take_a_hidden_message_along(make_service):
     forget = create_memory_tools(service, ANA, options={"filter": {"memory_type": "profile"}})[2]
     assert "Nothing was deleted" in forget.invoke(ids)
     assert service.list_items(ANA) == before
-    assert "removed: 2" in create_memory_tools(service, ANA, options={"filter": APOLLO})[2].invoke(ids)
+    assert "removed: 2" in create_memory_tools(service, ANA, options={"filter": APOLLO})[2].invoke(
+        ids
+    )

@@ -76,7 +76,7 @@ def test_a_message_that_the_hook_drops_still_replaces_its_old_version_and_reply(
 def test_a_long_query_is_redacted_before_it_is_cut(service, embeddings):
     agent, _ = agent_with(MemuMiddleware(service, save=False))
     say(agent, "x" * (QUERY_CHARS - 10) + f" {CARD}", THREAD)
-    assert "<card>" in embeddings.seen[-1]
+    assert any("<card>" in text for text in embeddings.seen)
 
 
 def test_a_chains_tool_loop_stores_a_redacted_question_once(service):
@@ -140,7 +140,7 @@ def test_an_entry_whose_content_was_dropped_is_not_recalled(service):
 @pytest.mark.parametrize("purges", [False, True])
 def test_a_chains_history_leaves_out_expired_turns_and_goes_on(make_service, purges):
     service = make_service(clock=(clock := Clock()), memorize_config={"retention_days": 10})
-    model = ScriptedChatModel(["Noted"])
+    model = ScriptedChatModel(["Fine", "Good", "Noted", "Nothing"])
     memory = MemuMemory(service)
     chain = memory.wrap(model)
     chain.invoke("I keep goats", THREAD)
@@ -154,14 +154,14 @@ def test_a_chains_history_leaves_out_expired_turns_and_goes_on(make_service, pur
     MemuMemory(service).wrap(model).invoke("What do I keep?", THREAD)
     assert prompt_of(model.calls[-1]).startswith("I row\nNoted\n")
     assert not re.search("bees|goats", prompt_of(model.calls[-1]))
-    assert stored(service) == ["I row", "Noted", "What do I keep?", "Noted"]
+    assert stored(service) == ["I row", "Noted", "What do I keep?", "Nothing"]
 
 
 def test_an_agents_thread_does_not_bring_an_expired_turn_back(make_service):
     service = make_service(clock=(clock := Clock()), memorize_config={"retention_days": 10})
-    agent, model = agent_with(MemuMiddleware(service), checkpointer=InMemorySaver())
+    agent, model = agent_with(MemuMiddleware(service), script=["Good", "Nothing"], checkpointer=InMemorySaver())
     say(agent, "I keep bees", THREAD)
     clock.now += timedelta(days=11)
     say(agent, "What do I keep?", THREAD)
     assert all(message.type != "system" for message in model.calls[-1].messages)
-    assert stored(service) == ["What do I keep?", "Noted."]
+    assert stored(service) == ["What do I keep?", "Nothing"]

@@ -53,7 +53,9 @@ def chain(service, **settings):
 
 def classic(service, **settings):
     memory = MemuClassicMemory(service, **settings)
-    return lambda run: memory.load_memory_variables({"input": ASKED, **run["configurable"]})["history"]
+    return lambda run: memory.load_memory_variables({"input": ASKED, **run["configurable"]})[
+        "history"
+    ]
 
 
 def retriever(service, **settings):
@@ -67,7 +69,7 @@ each_reader = pytest.mark.parametrize("reader", [middleware, node, tool, chain, 
 @pytest.fixture(autouse=True)
 def memories(service):
     service.memorize_sync(Document("Refunds take five days."), user=HANDBOOK)
-    service.memorize_sync("I always want refunds in cash.", user=HANDBOOK)
+    service.memorize_sync("My refunds always take long in cash.", user=HANDBOOK)
     service.memorize_sync("My refunds take ages.", user=ANA, metadata={"kind": "own"})
     service.memorize_sync("Refunds take goats.", user=BEN)
 

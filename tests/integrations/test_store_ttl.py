@@ -78,7 +78,10 @@ def test_a_put_over_an_expired_entry_is_a_new_entry(service, clock):
     clock.now += timedelta(minutes=2)
     store.put(SPACE, "a", {})
     store.put(SPACE, "b", {})
-    assert [(i.key, i.created_at == clock.now) for i in store.search(())] == [("b", False), ("a", True)]
+    assert [(i.key, i.created_at == clock.now) for i in store.search(())] == [
+        ("b", False),
+        ("a", True),
+    ]
     clock.now += timedelta(minutes=10)
     service.purge()
     assert keys(store) == ["b", "a"]
@@ -97,7 +100,11 @@ def test_a_refresh_undoes_no_write_that_follows_its_read(service, clock, embeddi
         return embeddings.embed_query(text)
 
     embeddings.embed_query = write_meanwhile
-    ops = [SearchOp(SPACE), SearchOp(("other",), query="q"), PutOp(SPACE, "deleted in the batch", None)]
+    ops = [
+        SearchOp(SPACE),
+        SearchOp(("other",), query="q"),
+        PutOp(SPACE, "deleted in the batch", None),
+    ]
     assert len(store.batch(ops)[0]) == 3
     assert keys(store) == ["replaced"]
     clock.now += timedelta(minutes=60)

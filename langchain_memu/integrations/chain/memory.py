@@ -72,7 +72,9 @@ class MemuMemory:
             raise ConfigError("memory_key must be a prompt variable's name, other than input_key.")
         self.memory_key, self.return_messages = memory_key, return_messages
         self.input_key, self.output_key = input_key, output_key
-        memory = TurnMemory(service, where, max_tokens, options, profile, on_error, shared=shared, metadata=metadata)
+        memory = TurnMemory(
+            service, where, max_tokens, options, profile, on_error, shared=shared, metadata=metadata
+        )
         recent = 2 * check_count("recent_turns", recent_turns)
         conversations = Conversations(memory.engine, parse_name(conversation_id, "conversation_id"))
         self._history = ChainHistory(memory, conversations, recent, keys=self)

@@ -31,7 +31,11 @@ from langchain_memu.domain.text import digest
 from langchain_memu.engine import engine_of
 from langchain_memu.integrations.langgraph_store.matching import compile_filter, matches_condition
 from langchain_memu.integrations.langgraph_store.owners import Namespace, Owners
-from langchain_memu.integrations.langgraph_store.ttl import deadline, parse_minutes, parse_ttl_config
+from langchain_memu.integrations.langgraph_store.ttl import (
+    deadline,
+    parse_minutes,
+    parse_ttl_config,
+)
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.service import MemoryService
 from langchain_memu.store import Stored
@@ -137,14 +141,18 @@ class MemuStore(BaseStore):
         # Chroma goes through every row that meets any one condition, so the kind is a last resort.
         metadata = Entry.pattern_metadata(start, end) or {"kind": "entry"}
         for entry, found in self._runtime.store.scan(Filter(), vectors=vectors, **metadata):
-            if isinstance(entry, Entry) and self._is_live(entry) and self._owners.shows(entry, granted):
+            if (
+                isinstance(entry, Entry)
+                and self._is_live(entry)
+                and self._owners.shows(entry, granted)
+            ):
                 yield entry, found
 
     def _is_live(self, entry: Entry) -> bool:
         return entry.expires_at is None or not self._runtime.expiry().has_passed(entry.expires_at)
 
     def _refresh(self, entries: list[Entry]) -> None:
-        """Restart each entry's time to live. It may have been replaced or deleted since the read."""
+        """Restart the time to live of entries, which may have changed since they were read."""
         if not entries:
             return
         store = self._runtime.store
