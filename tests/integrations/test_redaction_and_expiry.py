@@ -159,7 +159,9 @@ def test_a_chains_history_leaves_out_expired_turns_and_goes_on(make_service, pur
 
 def test_an_agents_thread_does_not_bring_an_expired_turn_back(make_service):
     service = make_service(clock=(clock := Clock()), memorize_config={"retention_days": 10})
-    agent, model = agent_with(MemuMiddleware(service), script=["Good", "Nothing"], checkpointer=InMemorySaver())
+    agent, model = agent_with(
+        MemuMiddleware(service), script=["Good", "Nothing"], checkpointer=InMemorySaver()
+    )
     say(agent, "I keep bees", THREAD)
     clock.now += timedelta(days=11)
     say(agent, "What do I keep?", THREAD)
