@@ -73,10 +73,11 @@ def test_a_message_that_the_hook_drops_still_replaces_its_old_version_and_reply(
     assert stored(service) == ["Third"]
 
 
-def test_a_long_query_is_redacted_before_it_is_cut(service, embeddings):
+def test_a_long_query_is_redacted_before_it_is_cut(make_service):
+    service = make_service(redact=(shown := []).append)
     agent, _ = agent_with(MemuMiddleware(service, save=False))
     say(agent, "x" * (QUERY_CHARS - 10) + f" {CARD}", THREAD)
-    assert any("<card>" in text for text in embeddings.seen)
+    assert [text[-len(CARD) :] for text in shown] == [CARD]
 
 
 def test_a_chains_tool_loop_stores_a_redacted_question_once(service):
