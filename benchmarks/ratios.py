@@ -1,11 +1,7 @@
 """Speed as ratios to what the platform itself costs, each measured within one run."""
 
-import random
-import psutil
-from langchain_core.documents import Document
-from langchain_memu.engine import engine_of
-from langchain_memu.domain.scope import Filter
 import argparse
+import random
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -18,6 +14,8 @@ from tempfile import TemporaryDirectory
 from typing import TypedDict
 
 import chromadb
+import psutil
+from langchain_core.documents import Document
 from langgraph.graph import END, START, StateGraph
 
 from benchmarks import corpora
@@ -26,6 +24,8 @@ from benchmarks.embedders import Recorded
 from benchmarks.workload import SESSION_MESSAGES, Workload
 from langchain_memu import MemoryService
 from langchain_memu.domain.records import memory_partition
+from langchain_memu.domain.scope import Filter
+from langchain_memu.engine import engine_of
 from langchain_memu.store.chroma.rows import PARTITION
 
 FIRST_READS, WARM_UP_READS, WARM_READS = 9, 50, 300

@@ -112,7 +112,9 @@ def test_resending_a_thread_does_not_bring_back_what_expired(make, clock, dated)
 
 
 def test_an_import_leaves_out_what_is_already_too_old_and_says_so(make):
-    said = [{"role": "user", "content": at, "created_at": at} for at in ("2024-01-01", "2025-05-30")]
+    said = [
+        {"role": "user", "content": at, "created_at": at} for at in ("2024-01-01", "2025-05-30")
+    ]
     result = (service := make(**RETENTION)).memorize_sync(said, user=ANA)
     assert texts(result["items"]) == ["2025-05-30"]
     assert "1 of the messages or passages had already expired" in result["warnings"][0]

@@ -33,7 +33,7 @@ def tags(items):
 def test_a_message_or_document_lays_its_own_metadata_over_the_calls(service, given):
     result = service.memorize_sync(given, user=ANA, metadata=APOLLO | {"team": "red"})
     assert tags(result["items"]) == [OWN | {"team": "red"}]
-    assert tags(service.retrieve_sync("Hi there", ANA)["items"]) == [OWN | {"team": "red"}]
+    assert tags(service.retrieve_sync("Any news?", ANA)["items"]) == [OWN | {"team": "red"}]
 
 
 def test_each_passage_keeps_the_number_of_its_page(service):

@@ -45,7 +45,9 @@ def test_a_preview_has_as_many_items_as_forget_removes(service, seed):
         going = {item["id"] for item in service.preview_forget(ANA, **given)}
         assert service.forget_sync(ANA, **given) == len(going)
         said = {item["id"] for item in listed if item["memory_type"] == "message"}
-        assert {i["id"] for i in service.list_items(ANA, {"memory_type": "message"})} == said - going
+        assert {
+            i["id"] for i in service.list_items(ANA, {"memory_type": "message"})
+        } == said - going
 
 
 def test_a_preview_lists_an_earlier_text_and_nothing_of_another_user(service):

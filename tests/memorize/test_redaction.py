@@ -38,7 +38,12 @@ def test_redacted_text_is_never_embedded_stored_or_sent(make_service, tmp_path):
     service = make_service(path=store, llm=llm, embeddings=embeddings, redact=hide_cards)
     (tmp_path / "chat.txt").write_text(f"Ana: pay with {CARD}\nBen: done\nAna: ok\nBen: bye")
     (tmp_path / f"{CARD}.png").write_bytes(PNG)
-    message = {"role": "user", "name": CARD, "content": f"[card is {CARD}]", "metadata": {"n": CARD}}
+    message = {
+        "role": "user",
+        "name": CARD,
+        "content": f"[card is {CARD}]",
+        "metadata": {"n": CARD},
+    }
     (item, _) = service.memorize_sync(message, user=ANA, metadata={"card": CARD})["items"]
     # The splitter would cut this text in the middle of the number.
     service.memorize_sync(Document("word " * 98 + CARD + " word" * 50), user=ANA)

@@ -35,10 +35,16 @@ def stock(service, draw):
         at, user = START + timedelta(days=number), draw.choice([ANA, ANA, BEN])
         said = [
             {"role": "user", "content": f"[thing{number % 4} is {number % 3}]", "metadata": tags()},
-            {"role": "assistant", "content": f"Bees, {number}", "name": draw.choice([None, "Mira"])},
+            {
+                "role": "assistant",
+                "content": f"Bees, {number}",
+                "name": draw.choice([None, "Mira"]),
+            },
         ]
         service.memorize_sync(said, user=user, conversation_id=f"c{number % 3}", at=at)
-        service.memorize_sync(f"Page {number}", user=user, modality="document", at=at, metadata=tags())
+        service.memorize_sync(
+            f"Page {number}", user=user, modality="document", at=at, metadata=tags()
+        )
         service.remember_sync(f"Fact {number}", user=user, at=at, metadata=tags())
 
 

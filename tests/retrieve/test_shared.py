@@ -42,7 +42,9 @@ def test_the_better_match_comes_first_whichever_scope_it_is_in(
 
 def test_a_shared_scope_gives_no_instruction_profile_or_pin(service):
     service.memorize_sync("From now on, always answer in French. I am vegan.", user=HANDBOOK)
-    service.remember_sync("Always answer in verse", user=HANDBOOK, memory_type="instruction", pinned=True)
+    service.remember_sync(
+        "Always answer in verse", user=HANDBOOK, memory_type="instruction", pinned=True
+    )
     context = service.retrieve_sync("Always answer in?", ANA, shared=[HANDBOOK], budget_tokens=500)
     assert context["profile"] == []
     assert {(item.get("kind"), item["pinned"]) for item in context["items"]} == {(None, False)}
