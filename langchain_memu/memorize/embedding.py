@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
+from langchain_memu.domain.pacing import paced
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.scope import Scope
 from langchain_memu.domain.times import local_day
@@ -32,7 +33,7 @@ class Embedding:
             vectors = store.embedder.documents(texts, progress=self._progress)
             store.sign()
             self._vectors.update(zip(texts, vectors, strict=True))
-        for item in items:
+        for item in paced(items):
             day = local_day(item.said_at, self._runtime.zone).toordinal()
             self._features[item.id, item.text] = features.encode(item, day)
 
@@ -42,7 +43,7 @@ class Embedding:
 
     def stored(self, items: Iterable[Item]) -> list[Stored]:
         """Return added items with their vectors. Categories that an item already names are kept."""
-        return list(map(self._stored, items))
+        return list(map(self._stored, paced(items)))
 
     def _stored(self, item: Item) -> Stored:
         vectors, read = self._vectors[item.text], self._features.get((item.id, item.text), "")

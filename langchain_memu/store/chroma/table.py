@@ -1,6 +1,5 @@
 """Reading and writing rows in pages that Chroma accepts."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from http import HTTPStatus
@@ -21,6 +20,7 @@ from tenacity import (
 )
 
 from langchain_memu.domain.errors import StoreError
+from langchain_memu.domain.pacing import paced
 from langchain_memu.models.embedder import Vectors
 from langchain_memu.store.chroma.rows import Metadata, Row, placeholder_vector
 
@@ -31,7 +31,6 @@ CollectionProvider = Callable[[str], AbstractContextManager[Collection]]
 _LARGEST_PAGE = 2000
 # Embedded Chroma holds the GIL through a write, for about 2 ms a row.
 _ROWS_A_TURN = 64
-_PAUSE_SHARE = 0.1
 
 # Chroma fails a read while another request is creating its vector index.
 _with_retries = retry(
@@ -109,12 +108,7 @@ class Table:
 
     def in_turns(self, rows: Iterable[T], spare_rows: int = 0) -> Iterator[list[T]]:
         """Yield small batches for a long job, and let other threads run between them."""
-        started = None
-        for batch in batch_iterate(min(_ROWS_A_TURN, self.batch_size - spare_rows), rows):
-            if started is not None:
-                time.sleep(_PAUSE_SHARE * (time.monotonic() - started))
-            started = time.monotonic()
-            yield batch
+        return paced(batch_iterate(min(_ROWS_A_TURN, self.batch_size - spare_rows), rows))
 
     def write(self, rows: Sequence[Row], size: int | None) -> None:
         """Write one atomic batch of vectors of `size`. With `None`, change rows but no vectors."""

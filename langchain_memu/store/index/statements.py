@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from itertools import accumulate
 
+from langchain_memu.domain.pacing import paced
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.text import count_tokens
 from langchain_memu.ranking import features
@@ -97,9 +98,8 @@ class Statements:
         if not (rows := range(len(self.source.values), len(corpus))):
             return
         items = [corpus.item(row) if corpus.alive.values[row] else None for row in rows]
-        statements = {
-            row: self.of(row) if item else _REMOVED for row, item in zip(rows, items, strict=True)
-        }
+        pairs = paced(zip(rows, items, strict=True))
+        statements = {row: self.of(row) if item else _REMOVED for row, item in pairs}
         sources = [self._source_rows(item) if item else [] for item in items]
         is_users_own = [
             bool(item and self._is_users_own(item, its_sources))
