@@ -114,7 +114,7 @@ def _advance(steps: Steps[Update], answer: Any) -> ModelCall[Any] | Update:
 
 
 class Edge(Runnable[Any, str]):
-    """A conditional edge's function, traced as LangGraph would trace it, given its node's update.
+    """A conditional edge's function, traced as LangGraph would trace it.
 
     LangGraph also sets up a config and a context for runs within it, which costs far more than
     the choice. The function must therefore call no runnable.
@@ -155,12 +155,6 @@ def compile_embeddable(builder: StateGraph[Any, Any, Any, Any], name: str) -> Gr
     """Compile with no checkpoints, so that nothing is carried over or copied into a host's."""
     graph = builder.compile(checkpointer=False, name=name)
     graph.__class__ = _Embeddable
-    for source, branches in builder.branches.items():
-        for branch_name, branch in branches.items():
-            if isinstance(branch.path, Edge):
-                # LangGraph would copy every channel to show the edge a state that it does not read.
-                graph.nodes[source].writers.pop()
-                graph.attach_branch(source, branch_name, branch, with_reader=False)
     return graph
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 
-from langchain_memu.graphs import Edge, Graph, Update, compile_embeddable, run_of
+from langchain_memu.graphs import Edge, Graph, compile_embeddable, run_of
 from langchain_memu.retrieve import recall, rounds, route, sufficiency
 from langchain_memu.retrieve.nodes import Context, Input, NodeFactory, State
 from langchain_memu.retrieve.state import Retrieval
@@ -18,7 +18,7 @@ def build_retrieve_graph(node: NodeFactory) -> Graph:
     graph = StateGraph(State, input_schema=Input, output_schema=Context)
 
     def branch(source: str, test: Callable[[Retrieval], bool], *, yes: str, no: str) -> None:
-        def choose(_: Update, config: RunnableConfig) -> str:
+        def choose(_: State, config: RunnableConfig) -> str:
             return yes if test(run_of(config).state) else no
 
         graph.add_conditional_edges(source, Edge(choose), [yes, no])

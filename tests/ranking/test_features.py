@@ -77,6 +77,12 @@ def test_a_fact_that_is_given_another_type_does_not_keep_the_features_of_its_old
     assert [entry["kind"] for entry in service.profile(ANA)] == ["instruction"]
 
 
+@pytest.mark.parametrize("at", ["0002-01-01", "9998-12-31"])
+def test_dates_beyond_the_calendar_do_not_fail_a_write(service, at):
+    said = ["It was 50 years ago, last May.", "In 90 years, next week.", "十年前，三年后"]
+    assert len(service.memorize_sync(said, user=ANA, at=at)["items"]) == 3
+
+
 def test_the_version_was_raised_with_the_rules():
     read = sha256()
     for life in LIVES:

@@ -4,6 +4,8 @@ from itertools import count
 import pytest
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.run_collector import RunCollectorCallbackHandler
+from langgraph.graph import START, StateGraph
+from pydantic import BaseModel
 
 from langchain_memu import ConfigError, InputError, deep_retrieve
 from langchain_memu.testing import HashingEmbeddings, ScriptedChatModel
@@ -251,6 +253,16 @@ def test_the_public_graph_streams_plain_json(stocked, mode):
     given = {"queries": "bees", "where": ANA}
     events = list(stocked.graph.stream(given, stream_mode=mode))
     assert NOTES[0] in json.dumps(events)
+
+
+def test_the_graph_runs_in_a_host_whose_state_is_a_model(stocked):
+    class Host(BaseModel):
+        queries: str
+        where: dict
+        items: list = []
+
+    host = StateGraph(Host).add_node("memory", stocked.graph).add_edge(START, "memory").compile()
+    assert texts(host.invoke({"queries": "bees", "where": ANA}))[0] == NOTES[0]
 
 
 async def test_callbacks_see_each_conditional_edge(stocked):
