@@ -20,6 +20,7 @@ for command in (
     memory.retrieve,
     manage.profile,
     manage.list_layer,
+    manage.owners,
     manage.history,
     manage.update,
     manage.forget,

@@ -11,12 +11,32 @@ from typing import Any
 
 import click
 
+from langchain_memu.cli import values
 from langchain_memu.domain.errors import MemuError
 from langchain_memu.domain.text import printable
 
 Command = Callable[..., None]
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+metadata_option = click.option(
+    "--metadata",
+    metavar="KEY=VALUE",
+    multiple=True,
+    callback=lambda _context, _option, given: values.metadata(given),
+    help="Keep this with each item. Repeatable. 3, 0.5, true and false are not read as text.",
+)
+expiry_option = click.option("--expires-at", metavar="TIME", help="When it stops being read.")
+filter_option = click.option(
+    "--filter",
+    metavar="JSON",
+    multiple=True,
+    callback=lambda _context, _option, given: values.conditions(given),
+    help='Only the items that match, as in \'{"metadata.project": "apollo"}\'. Repeatable.',
+)
+limit_option = click.option("--limit", type=click.IntRange(min=1), help="The most to show.")
+offset_option = click.option(
+    "--offset", type=click.IntRange(min=0), default=0, help="How many to skip."
+)
 
 
 class Commands(click.Group):
@@ -47,6 +67,19 @@ def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
         @click.option("--llm", metavar="MODEL", help="A chat model. Its key is OPENAI_API_KEY.")
         @click.option("--llm-url", help="An OpenAI-compatible server. Its key is MEMU_LLM_KEY.")
         @click.option("--timezone", default="UTC", help="The zone of times without an offset.")
+        @click.option(
+            "--retention-days",
+            type=click.FloatRange(min=0, min_open=True),
+            metavar="DAYS",
+            envvar="MEMU_RETENTION_DAYS",
+            help="Items expire this long after they were said. Writes and purge delete them.",
+        )
+        @click.option(
+            "--redact",
+            metavar="MODULE:NAME",
+            envvar="MEMU_REDACT",
+            help="A function that edits text before it is embedded, stored or sent to a model.",
+        )
         @wraps(command)
         def run(
             path: str,
@@ -55,6 +88,8 @@ def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
             llm: str | None,
             llm_url: str | None,
             timezone: str,
+            retention_days: float | None,
+            redact: str | None,
             **arguments: Any,
         ) -> None:
             if not (creates or url or Path(path).expanduser().exists()):
@@ -68,6 +103,8 @@ def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
                 llm_profiles={"default": endpoint} if llm_url else None,
                 embeddings=embeddings,
                 database_config={"metadata_store": store},
+                memorize_config={"retention_days": retention_days},
+                redact=None if redact is None else values.function(redact),
                 timezone=timezone,
             ) as service:
                 command(service=service, **arguments)
@@ -93,10 +130,10 @@ def with_scope(command: Command) -> Command:
     return run
 
 
-def say(text: str) -> None:
+def say(text: str, *, err: bool = False) -> None:
     """Print a user's words, escaping control characters and what the output cannot encode."""
     encoding = _output_encoding()
-    click.echo(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(printable(text).encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 
 def say_json(value: object) -> None:
@@ -127,11 +164,31 @@ def say_item(item: dict[str, Any], *, as_json: bool) -> None:
 
 def say_results(results: list[dict[str, Any]], *, ids: bool = False) -> None:
     """Print categories, items or resources, one a line."""
+    for result in results:
+        say(record_line(result, ids=ids))
+    if not results:
+        say("Nothing found.")
+
+
+def record_line(record: dict[str, Any], *, ids: bool) -> str:
+    """Return a category, an item or a resource as one line."""
     from langchain_memu.dicts import parse_record
     from langchain_memu.retrieve.block import plain_line
 
-    for result in map(parse_record, results):
-        score = "" if result.score is None else f"{result.score:6.2f}  "
-        say(f"{result.id + '  ' if ids else ''}{score}{' '.join(plain_line(result).split())}")
-    if not results:
-        say("Nothing found.")
+    result = parse_record(record)
+    score = "" if result.score is None else f"{result.score:6.2f}  "
+    text = " ".join(plain_line(result).split())
+    return f"{result.id + '  ' if ids else ''}{score}{text}{line_ending(record)}"
+
+
+def line_ending(record: dict[str, Any]) -> str:
+    """Return what follows an item's text on its line: its metadata and its expiry, if any."""
+    from langchain_memu.retrieve.block import quoted
+
+    metadata, expires_at = record.get("metadata", {}), record.get("expires_at")
+    pairs = (
+        f"{quoted(key)}: {quoted(value) if isinstance(value, str) else json.dumps(value)}"
+        for key, value in metadata.items()
+    )
+    tags = f"  {{{', '.join(pairs)}}}" if metadata else ""
+    return f"{tags}  expires {expires_at}" if expires_at else tags

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from langchain_memu.cli.common import (
+    filter_option,
     json_option,
+    limit_option,
+    line_ending,
+    offset_option,
+    record_line,
     say,
     say_item,
     say_json,
@@ -22,6 +27,8 @@ from langchain_memu.domain.text import printable
 if TYPE_CHECKING:
     from langchain_memu.service import MemoryService
 
+_SHOWN_BEFORE_ASKING = 20
+
 
 @click.command()
 @json_option
@@ -35,27 +42,56 @@ def profile(service: MemoryService, scope: dict[str, str], as_json: bool) -> Non
         return
     for entry in entries:
         label = entry["kind"] + " (pinned)" * entry["pinned"]
-        say(f"{entry['id']}  [{entry['said_at'][:10]}] {label}: {' '.join(entry['quote'].split())}")
+        text = " ".join(entry["quote"].split()) + line_ending(entry)
+        say(f"{entry['id']}  [{entry['said_at'][:10]}] {label}: {text}")
     if not entries:
         say("Nothing found.")
 
 
 @click.command("list")
 @click.argument("layer", type=click.Choice(["items", "categories", "resources"]))
+@filter_option
+@limit_option
+@offset_option
 @json_option
 @with_scope
 @with_service()
-def list_layer(service: MemoryService, scope: dict[str, str], layer: str, as_json: bool) -> None:
-    """Show every item, category or resource in a scope."""
-    results = {
-        "items": service.list_items,
-        "categories": service.list_categories,
-        "resources": service.list_resources,
-    }[layer](scope)
+def list_layer(
+    service: MemoryService,
+    scope: dict[str, str],
+    layer: str,
+    filter: dict[str, Any] | None,
+    limit: int | None,
+    offset: int,
+    as_json: bool,
+) -> None:
+    """Show the items, categories or resources in a scope."""
+    if layer == "items":
+        results = service.list_items(scope, filter, limit, offset)
+    else:
+        read = service.list_categories if layer == "categories" else service.list_resources
+        results = read(scope, filter)[offset:][:limit]
     if as_json:
         say_json(results)
     else:
         say_results(results, ids=layer != "categories")
+
+
+@click.command()
+@limit_option
+@offset_option
+@json_option
+@with_service()
+def owners(service: MemoryService, limit: int | None, offset: int, as_json: bool) -> None:
+    """Show the ids of the users who have anything stored."""
+    found = service.list_owners(limit, offset)
+    if as_json:
+        say_json(found)
+        return
+    for owner in found:
+        say(owner.replace("\n", "\\n"))  # Or one id would read as two users.
+    if not found:
+        say("Nothing found.", err=True)
 
 
 @click.command()
@@ -105,7 +141,9 @@ def update(
 @click.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Forget the whole scope, in place of IDs.")
-@click.option("--yes", is_flag=True, help="Do not ask before --all.")
+@filter_option
+@click.option("--dry-run", is_flag=True, help="Show what would go, and remove nothing.")
+@click.option("--yes", is_flag=True, help="Do not ask before --all or --filter.")
 @json_option
 @with_scope
 @with_service()
@@ -114,22 +152,56 @@ def forget(
     scope: dict[str, str],
     ids: tuple[str, ...],
     everything: bool,
+    filter: dict[str, Any] | None,
+    dry_run: bool,
     yes: bool,
     as_json: bool,
 ) -> None:
-    """Remove the items or resources with these IDs, and all that was derived from them."""
-    if everything == bool(ids):
-        raise click.UsageError("Give either the IDs to forget, or --all for the whole scope.")
-    if everything and not yes:
-        whose = printable(", ".join(f"{field}={value!r}" for field, value in scope.items()))
-        click.confirm(f"Forget everything under {whose}, for good?", abort=True, err=True)
-    removed = service.forget_sync(scope, None if everything else ids)
-    if ids and not removed:
+    """Remove items or resources, by ID or by filter, and all that was derived from them."""
+    if everything == (bool(ids) or filter is not None):
+        raise click.UsageError(
+            "Give either the IDs to forget or a --filter, or --all for the whole scope."
+        )
+    selection = (scope, ids or None, filter)
+    if dry_run:
+        going = service.preview_forget(*selection)
+        if as_json:
+            say_json(going)
+        else:
+            say(_preview(going, len(going), everything=everything))
+        return
+    if not (ids or yes):
+        going = service.preview_forget(*selection)
+        if going or everything:
+            say(_preview(going, _SHOWN_BEFORE_ASKING, everything=everything), err=True)
+            whose = printable(", ".join(f"{field}={value!r}" for field, value in scope.items()))
+            what = "everything" if everything else "these"
+            click.confirm(f"Forget {what} under {whose}, for good?", abort=True, err=True)
+        else:
+            selection = (scope, (), filter)  # What arrives meanwhile must not go unconfirmed.
+    removed = service.forget_sync(*selection)
+    if ids and filter is None and not removed:
         raise InputError("Nothing in this scope has such an id. See `list items`.")
     if as_json:
         say_json({"removed": removed})
     else:
-        say(f"Forgot {removed} item{'s' * (removed != 1)}.")
+        say(f"Forgot {_items(removed)}.")
+
+
+def _preview(going: list[dict[str, Any]], most: int, *, everything: bool) -> str:
+    lines = []
+    for item in going[:most]:
+        lines.append(record_line(item, ids=True))
+        restored = item.get("restores", ())
+        lines += [f"  would hold again: {record_line(fact, ids=False)}" for fact in restored]
+    if len(going) > most:
+        lines.append(f"And {len(going) - most} more. --dry-run shows them all.")
+    others = ", and any smart-filter pairs and store entries" * everything
+    return "\n".join([*lines, f"Would forget {_items(len(going))}{others}."])
+
+
+def _items(count: int) -> str:
+    return f"{count} item{'s' * (count != 1)}"
 
 
 @click.command()
@@ -175,6 +247,6 @@ def restore(service: MemoryService, file: str) -> None:
 @click.command()
 @with_service()
 def purge(service: MemoryService) -> None:
-    """Rewrite the store's files, so that forgotten text is in none of them."""
+    """Delete what has expired, and rewrite the store's files without any forgotten text."""
     service.purge()
     say("Purged.")

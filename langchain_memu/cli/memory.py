@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from langchain_memu.cli.common import (
+    expiry_option,
+    filter_option,
     json_option,
+    metadata_option,
     say,
     say_item,
     say_json,
@@ -53,6 +56,8 @@ _DEMO_TASK, _DEMO_BUDGET_TOKENS = "Book me a restaurant for Friday.", 200
 )
 @click.option("--conversation", metavar="ID", help="Append to this conversation.")
 @click.option("--at", metavar="TIME", help="When it was said, for messages that do not say.")
+@metadata_option
+@expiry_option
 @json_option
 @with_scope
 @with_service(creates=True)
@@ -63,6 +68,8 @@ def memorize(
     modality: Modality | None,
     conversation: str | None,
     at: str | None,
+    metadata: dict[str, Any],
+    expires_at: str | None,
     as_json: bool,
 ) -> None:
     """Store FILE, a JSON chat, ChatGPT export, transcript, text, Markdown or image."""
@@ -72,6 +79,8 @@ def memorize(
         user=scope,
         conversation_id=conversation,
         at=at,
+        metadata=metadata,
+        expires_at=expires_at,
         progress=True,
     )
     warn(result["warnings"])
@@ -94,6 +103,8 @@ def memorize(
 )
 @click.option("--pin", "pinned", is_flag=True, help="Keep it first in the profile.")
 @click.option("--at", metavar="TIME", help="When it was said. The default is now.")
+@metadata_option
+@expiry_option
 @json_option
 @with_scope
 @with_service(creates=True)
@@ -104,12 +115,26 @@ def remember(
     memory_type: FactType,
     pinned: bool,
     at: str | None,
+    metadata: dict[str, Any],
+    expires_at: str | None,
     as_json: bool,
 ) -> None:
     """Store TEXT as one fact, with no chat model."""
-    fact = service.remember_sync(text, user=scope, memory_type=memory_type, pinned=pinned, at=at)
-    assert fact is not None  # The command line has no redact hook.
-    say_item(fact, as_json=as_json)
+    fact = service.remember_sync(
+        text,
+        user=scope,
+        memory_type=memory_type,
+        pinned=pinned,
+        at=at,
+        metadata=metadata,
+        expires_at=expires_at,
+    )
+    if fact is not None:
+        say_item(fact, as_json=as_json)
+    elif as_json:
+        say_json(None)
+    else:
+        say("Stored nothing: the redact hook left nothing of the text.")
 
 
 @click.command()
@@ -130,6 +155,10 @@ def remember(
     show_default=True,
 )
 @click.option("--as-of", metavar="TIME", help="Read memory as it was then.")
+@filter_option
+@click.option(
+    "--shared", metavar="ID", multiple=True, help="Search this user's memory too. Repeatable."
+)
 @json_option
 @with_scope
 @with_service()
@@ -141,6 +170,8 @@ def retrieve(
     budget: int | None,
     method: str,
     as_of: str | None,
+    filter: dict[str, Any] | None,
+    shared: tuple[str, ...],
     as_json: bool,
 ) -> None:
     """Show the memories that bear on QUERY, best first."""
@@ -148,7 +179,14 @@ def retrieve(
 
     item = {} if top_k is None else {"top_k": top_k}
     context = service.retrieve_sync(
-        query, scope, method=method, item=item, budget_tokens=budget, as_of=as_of
+        query,
+        scope,
+        method=method,
+        item=item,
+        budget_tokens=budget,
+        as_of=as_of,
+        filter=filter,
+        shared=[{"user_id": owner} for owner in shared],
     )
     warn(context["warnings"])
     if as_json:

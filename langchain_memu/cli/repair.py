@@ -1,11 +1,11 @@
 """The command that repairs the data of a stopped Chroma server."""
 
-import pkgutil
 from pathlib import Path
 
 import click
 
 from langchain_memu.cli.common import say
+from langchain_memu.cli.values import imported
 
 
 @click.command()
@@ -24,7 +24,7 @@ def repair(directory: Path, embeddings: str | None, embeddings_from: str | None)
     from langchain_memu.models.local import LocalEmbeddings
     from langchain_memu.store import repair_directory
 
-    model = _imported(embeddings_from) if embeddings_from else embeddings or LocalEmbeddings()
+    model = imported(embeddings_from) if embeddings_from else embeddings or LocalEmbeddings()
     damaged = []
     for collection, is_whole, message in repair_directory(directory, Embedder(model)):
         say(f"{collection}: {message}")
@@ -32,12 +32,3 @@ def repair(directory: Path, embeddings: str | None, embeddings_from: str | None)
             damaged.append(collection)
     if damaged:
         raise click.ClickException(f"Not repaired: {', '.join(damaged)}.")
-
-
-def _imported(name: str) -> object:
-    try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise click.UsageError(
-            f"Could not import {name}: {error}. Give MODULE:NAME, with the module on PYTHONPATH."
-        ) from error

@@ -5,7 +5,7 @@ from typing import Any
 
 from langchain_memu.display.canvas import MARGIN, Canvas, wrap
 from langchain_memu.display.figure import Figure, counted
-from langchain_memu.display.inputs import item_notes, parse
+from langchain_memu.display.inputs import item_notes, metadata_notes, parse
 from langchain_memu.domain.results import ItemResult
 
 _RAIL, _TEXT, _LINE, _MOST_LINES = 112, 132, 19, 4
@@ -32,7 +32,8 @@ def show_history(versions: Sequence[Mapping[str, Any]]) -> Figure:
         for number, line in enumerate(lines):
             ink = "muted" if item.outdated else "ink"
             canvas.text(_TEXT, top + _LINE * number, line, size=13, colour=ink)
-        notes = " · ".join([_status(item), f"said {item.said_at[:10]}", *item_notes(item)])
+        said = f"said {item.said_at[:10]}"
+        notes = " · ".join([_status(item), said, *item_notes(item), *metadata_notes(item)])
         canvas.text(_TEXT, top + _LINE * len(lines), notes, size=11, colour=stroke)
         canvas.describe(f"{day} {item.summary} ({notes})", 1)
     return canvas.figure()

@@ -1,5 +1,6 @@
 """The fields of results that the figures read, validated when a `show_` function is called."""
 
+import json
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
@@ -10,6 +11,7 @@ from langchain_memu.domain.results import (
     ItemResult,
     Number,
     ResourceResult,
+    Result,
     TraceStep,
 )
 
@@ -33,7 +35,21 @@ def item_notes(item: ItemResult) -> list[str]:
     """Return what there is to say of an item besides its text and who said it when."""
     notes = [item.memory_type] * (item.memory_type != "message")
     notes += [f"dated {item.happened_at}"] * bool(item.happened_at)
-    return notes + [f"said {item.reinforcement_count} times"] * (item.reinforcement_count > 1)
+    notes += [f"said {item.reinforcement_count} times"] * (item.reinforcement_count > 1)
+    notes += [f"expires {item.expires_at[:10]}"] if item.expires_at else []
+    return notes + [f"forgetting it restores: {fact.summary}" for fact in item.restores or ()]
+
+
+def metadata_notes(item: ItemResult) -> list[str]:
+    """Return each metadata key with its value. They can be long, so they go after other notes."""
+    return [f"{k}={json.dumps(value, ensure_ascii=False)}" for k, value in item.metadata.items()]
+
+
+def shared_notes(record: Result) -> list[str]:
+    """Return where a record is from, if that is a shared scope."""
+    scope = record.scope if isinstance(record, ItemResult | ResourceResult) else {}
+    note = f"shared from {' '.join(scope.values())}" if scope else "shared"
+    return [note] * bool(record.shared)
 
 
 class AnyResult(BaseModel):

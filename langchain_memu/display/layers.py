@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from xml.etree.ElementTree import Element
 
 from langchain_memu.display.figure import Figure, element, one_line
-from langchain_memu.display.inputs import AnyResult, item_notes, parse
+from langchain_memu.display.inputs import AnyResult, item_notes, metadata_notes, parse, shared_notes
 from langchain_memu.display.trace import cost
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.results import ItemResult, ResourceResult, Result
@@ -109,7 +109,9 @@ def _resource_row(resource: ResourceResult) -> _TableRow:
 
 def _notes(row: _TableRow) -> str:
     reason = [f"chosen because: {row.record.reason}"] if row.record.reason else []
-    return clip(" · ".join([*row.notes, *reason]), _CELL_TOKENS)
+    metadata = metadata_notes(row.record) if isinstance(row.record, ItemResult) else []
+    notes = [*shared_notes(row.record), *row.notes, *reason, *metadata]
+    return clip(" · ".join(notes), _CELL_TOKENS)
 
 
 def _line(row: _TableRow) -> str:

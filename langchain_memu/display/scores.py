@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from langchain_memu.display.canvas import MARGIN, Canvas, series_colour, text_width
 from langchain_memu.display.figure import Figure
-from langchain_memu.display.inputs import AnyResult, Pair, parse
+from langchain_memu.display.inputs import AnyResult, Pair, parse, shared_notes
 from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.results import ItemResult
 
@@ -98,7 +98,8 @@ def _item_bar(item: ItemResult) -> _ScoreBar:
         family = family_of.get(signal, signal)
         parts[family] = parts.get(family, 0) + value
     who = item.speaker if item.memory_type == "message" else item.memory_type
-    return _ScoreBar(f"{item.kind or who}: {item.quote or item.summary}", item.score, parts)
+    label = f"{item.kind or who}" + "".join(f" ({note})" for note in shared_notes(item))
+    return _ScoreBar(f"{label}: {item.quote or item.summary}", item.score, parts)
 
 
 def _pair_bar(pair: Pair) -> _ScoreBar:

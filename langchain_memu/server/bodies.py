@@ -1,9 +1,11 @@
 """The requests. Each is given the scope fields of the service that it is for."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from types import GenericAlias
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    BeforeValidator,
     ConfigDict,
     Field,
     JsonValue,
@@ -18,6 +20,7 @@ from typing_extensions import TypedDict
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import RetrieveConfig, Settings
+from langchain_memu.domain.metadata import Metadata, parse_metadata
 from langchain_memu.domain.records import FactType
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.smart_filter.access import AGENT, user_field
@@ -60,6 +63,19 @@ Messages = Annotated[
     Field(description='Text, or messages such as {"role": "user", "content": "..."}.'),
     _expecting(f"text, a message, or a list of at most {_MESSAGES} messages"),
 ]
+FlatJson = Annotated[
+    Annotated[Metadata, Field(max_length=limits.METADATA_KEYS)] | None,
+    Field(description="Kept with each item.", examples=[{"project": "apollo"}]),
+    BeforeValidator(parse_metadata),
+]
+Conditions = Annotated[
+    dict[str, Any],
+    Field(
+        description="Conditions on metadata.KEY, said_at, memory_type, category, speaker and "
+        "conversation_id, with $eq, $ne, $in, $nin, $gt, $gte, $lt, $lte, $and and $or.",
+        examples=[{"metadata.project": "apollo", "said_at": {"$gte": "2025-01-01"}}],
+    ),
+]
 H = TypeVar("H", bound=Callable[..., Any])
 
 
@@ -74,7 +90,7 @@ class Page(Settings):
         """Its place in the whole list."""
         return limits.parse_page(self.limit, self.offset)
 
-    def of(self, results: list[dict[str, Any]]) -> dict[str, Any]:
+    def of(self, results: Sequence[object]) -> dict[str, Any]:
         """Return this part of `results`, and their number."""
         return {"results": results[self.part], "total": len(results)}
 
@@ -119,6 +135,8 @@ class Memorize(Settings):
     conversation_id: Name | None = None
     at: Time | None = None
     modality: Literal["conversation", "document"] | None = None
+    metadata: FlatJson = None
+    expires_at: Time | None = None
 
 
 class Remember(Settings):
@@ -129,6 +147,8 @@ class Remember(Settings):
     memory_type: FactType = "profile"
     pinned: StrictBool = False
     at: Time | None = None
+    metadata: FlatJson = None
+    expires_at: Time | None = None
 
 
 class UpdateItem(Settings):
@@ -145,6 +165,8 @@ class Retrieve(RetrieveConfig):
 
     queries: Messages
     where: Any
+    filter: Conditions | None = None
+    shared: Any = None
     as_of: Time | None = None
     max_rounds: int = Field(default=1, ge=1, le=_ROUNDS, strict=True)
     llm_budget_tokens: int = Field(default=4000, ge=200, le=_MODEL_TOKENS)
@@ -162,27 +184,53 @@ class ListLayer(Page):
 
     where: Any
     layer: Literal["items", "categories", "resources"] = "items"
+    filter: Conditions | None = None
+
+
+class History(Page):
+    """The id of an item whose versions are to be listed."""
+
+    where: Any
+    id: Name
 
 
 class Forget(Settings):
-    """Ids of items, resources or pairs. With `ids` left out, the whole scope is forgotten."""
+    """Ids of items, resources or pairs, a filter, or both. With neither, the whole scope."""
 
     where: Any
-    # Not nullable, so that a client's unset variable cannot erase a user.
+    # Neither is nullable, so that a client's unset variable cannot erase a user.
     ids: list[Name] = Field(default_factory=list, max_length=_IDS)
+    filter: Conditions = Field(default_factory=dict, json_schema_extra={"minProperties": 1})
+
+    @property
+    def selection(self) -> dict[str, Any]:
+        """Those of `ids` and `filter` that the client sent."""
+        return {name: getattr(self, name) for name in self.model_fields_set & {"ids", "filter"}}
+
+
+class PreviewForget(Page, Forget):
+    """What would be sent to `/forget`, and the page of its items to return."""
 
 
 class Scoped:
-    """Types the `user`, `where` or `scope` of a request by a service's declared fields."""
+    """Types a request's `user`, `where`, `shared` or `scope` by a service's declared fields."""
 
     def __init__(self, rules: ScopeRules) -> None:
         several = Annotated[list[Id], Field(min_length=1, max_length=_SCOPE_VALUES)]
         ranged = {f"{field}__in": several for field in rules.fields}
         others = (field for field in rules.fields if field not in (user_field(rules), AGENT))
         example = Field(examples=[{rules.owner: "u1"}])
+        where = _scope_type("Where", rules.fields, **ranged)
+        shared = Field(
+            default=None,
+            max_length=limits.SHARED_SCOPES,
+            description="More scopes to search beside `where`.",
+            examples=[[{rules.owner: "handbook"}]],
+        )
         self._fields: dict[str, Any] = {
             "user": (_scope_type("User", rules.fields), example),
-            "where": (_scope_type("Where", rules.fields, **ranged), example),
+            "where": (where, example),
+            "shared": (GenericAlias(list, where) | None, shared),
             "scope": (_scope_type("Scope", others) | None, None),
         }
 

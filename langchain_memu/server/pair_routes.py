@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
+from fastapi.responses import JSONResponse
 
 from langchain_memu.domain.scope import Where
 from langchain_memu.engine import engine_of
@@ -23,13 +24,19 @@ def pair_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -
     def where(body: bodies.Asker) -> Where:
         return named_scope(rules, body.user_id, None, body.scope)
 
-    @router.post("", status_code=201, response_model=replies.Added)
+    @router.post(
+        "",
+        status_code=201,
+        response_model=replies.Added,
+        responses={200: {"model": replies.NotAdded, "description": "Nothing was stored."}},
+    )
     @scoped
     async def add_conversation(body: bodies.NewPair) -> Any:
         """Store a question and its answer, to await review."""
         add = partial(manager.add_conversation_sync, **body.model_dump())
         # A new pair depends on no other write, so it need not wait behind a long `memorize`.
-        return {"memory_id": await reads.run(where(body), add)}
+        memory_id = await reads.run(where(body), add)
+        return JSONResponse({"memory_id": memory_id}, 200 if memory_id is None else 201)
 
     @router.post("/{memory_id}/review", response_model=replies.Pair)
     @scoped

@@ -1,15 +1,16 @@
 """Queueing one user's requests without holding a thread for each."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from langchain_memu.calls import in_thread
-from langchain_memu.domain.scope import ScopeRules
+from langchain_memu.domain.scope import Filter, ScopeRules
 
 T = TypeVar("T")
+_EVERYONE = ("",)  # No owner's id is blank.
 
 
 class OwnerQueue:
@@ -26,9 +27,10 @@ class OwnerQueue:
             WeakValueDictionary()
         )
 
-    async def run(self, where: object, call: Callable[[], T]) -> T:
-        """Run `call` in a thread, once each of the scope's owners has room for it."""
-        owners = self._rules.for_reading(where).values(self._rules.owner) or ()
+    async def run(self, where: object, call: Callable[[], T], shared: Iterable[Filter] = ()) -> T:
+        """Run `call` in a thread, once each owner of the scopes has room for it."""
+        scopes, field = (self._rules.for_reading(where), *shared), self._rules.owner
+        owners = {owner for scope in scopes for owner in scope.values(field) or _EVERYONE}
         loop = asyncio.get_running_loop()
         async with AsyncExitStack() as held:
             for owner in sorted(owners):

@@ -2,7 +2,10 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, with_config
+
+from langchain_memu.domain.metadata import Metadata
+from langchain_memu.retrieve import nodes
 
 
 class Reply(BaseModel):
@@ -21,6 +24,12 @@ class Added(Reply):
     """The new pair's id."""
 
     memory_id: str
+
+
+class NotAdded(Reply):
+    """The redact hook left nothing of the question or the answer, so no pair was stored."""
+
+    memory_id: None
 
 
 class Pair(Added):
@@ -67,12 +76,27 @@ class Item(Reply):
     id: str
     memory_type: str
     summary: str
+    metadata: Metadata
+
+
+@with_config(extra="allow")
+class Context(nodes.Context):
+    """What was recalled, best first, and under `block` the same as text for a prompt."""
+
+    block: str
 
 
 class Listed(Reply):
     """One page of a list, and the length of the whole."""
 
     results: list[dict[str, Any]]
+    total: int
+
+
+class Owners(Reply):
+    """One page of the sorted ids of those who have anything stored, and how many there are."""
+
+    results: list[str]
     total: int
 
 

@@ -62,14 +62,18 @@ class SmartMemoryManager:
         created_at: Moment | None = None,
         *,
         scope: Mapping[str, Any] | None = None,
-    ) -> str:
-        """Store a question and its answer to await review, and return the new pair's id."""
+    ) -> str | None:
+        """Store a question and its answer to await review, and return the new pair's id.
+
+        If the service's `redact` leaves nothing of either, it stores nothing and returns `None`.
+        """
         runtime = self._runtime
         user = runtime.scopes.for_writing(named_scope(runtime.scopes, user_id, agent_name, scope))
         exchange = Exchange.parse({"query": query, "response": response})
         given = runtime.now() if created_at is None else created_at
         at = parse_time(given, runtime.zone, "created_at")
-        return repository.add(runtime.store, user, exchange, at).id
+        kept = exchange.redacted(runtime.redactor)
+        return None if kept is None else repository.add(runtime.store, user, kept, at).id
 
     def review_sync(
         self,
@@ -96,7 +100,7 @@ class SmartMemoryManager:
         where = named_scope(rules, user_id, None, scope)
         reader = Reader.of(rules, rules.for_changing(where, "the user_id of whoever asked"))
         given = {"quality_score": quality_score, "corrected_response": corrected_response}
-        review = PairReview.parse(given | {"share": share})
+        review = PairReview.parse(given | {"share": share}).redacted(self._runtime.redactor)
         pair = repository.add_review(self._runtime.store, reader.own, memory_id, review)
         return reader.describe_own(pair)
 

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_v
 from langchain_memu.domain import limits
 from langchain_memu.domain.config import Settings
 from langchain_memu.domain.errors import InputError, validating
+from langchain_memu.domain.redaction import Redactor
 from langchain_memu.domain.text import well_formed
 
 Preset = Literal["accuracy", "recency", "similarity", "balanced"]
@@ -62,6 +63,11 @@ class Exchange(_Arguments):
     query: Question
     response: Answer
 
+    def redacted(self, redactor: Redactor) -> Self | None:
+        """Return what may be stored, or `None` if nothing is left of either half."""
+        kept = {"query": redactor.text(self.query), "response": redactor.text(self.response)}
+        return self.model_copy(update=kept) if all(kept.values()) else None
+
 
 class PairReview(_Arguments):
     """A review of a pair."""
@@ -69,6 +75,16 @@ class PairReview(_Arguments):
     quality_score: Fraction
     corrected_response: Answer | None = None
     share: StrictBool = False
+
+    def redacted(self, redactor: Redactor) -> Self:
+        """Redact the correction. Dropping it would give its score to the answer that it rejects."""
+        kept = redactor.text(self.corrected_response)
+        if kept is None and self.corrected_response is not None:
+            raise InputError(
+                "The redact hook left nothing of corrected_response, so the review was not "
+                "recorded. Reword the correction, or remove the pair with forget."
+            )
+        return self.model_copy(update={"corrected_response": kept})
 
 
 class Criteria(_Arguments):

@@ -28,8 +28,10 @@ _DAY_SECONDS = 86_400
 def find(runtime: Runtime, scope: Filter, search: PairQuery) -> list[Result]:
     """Return the best pairs that a scope may see. Of equal scores, the newer comes first."""
     reader, store, now = Reader.of(runtime.scopes, scope), runtime.store, runtime.now()
+    if (query := runtime.redactor.text(search.query)) is None:
+        return []
     best: dict[str, tuple[tuple[float, float, str], Result]] = {}
-    for found in repository.matches(store, reader, store.embedder.query(search.query)):
+    for found in repository.matches(store, reader, store.embedder.query(query)):
         for pair, result in _best_of(_eligible(found, search), search, reader, now):
             order = (-result["composite_score"], -pair.created_at.timestamp(), pair.id)
             best[pair.id] = order, result

@@ -21,6 +21,8 @@ def figures(text):
     ranked = {"score": 0.5, "reason": text}
     item = ranked | {"categories": [text], "signals": {text: 0.5}, "said_at": "2025-01-01"}
     item |= dict.fromkeys(["summary", "memory_type", "speaker", "resource_id"], text)
+    item |= {"metadata": {text: text}, "expires_at": text, "restores": [{"summary": text}]}
+    item |= {"shared": True, "scope": {"user_id": text}}
     resource = ranked | dict.fromkeys(["id", "modality", "caption", "excerpt", "url"], text)
     costs = {"round": 1, "milliseconds": 1, "model_calls": 0, "tokens": 0, "decision": text}
     context = dict.fromkeys(["original_query", "rewritten_query", "next_step_query"], text) | {

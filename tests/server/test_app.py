@@ -26,6 +26,9 @@ CALLS = EMBEDDING | {
     "/profile": {"where": ANA},
     "/update": {"where": ANA, "id": "x", "pinned": True},
     "/forget": {"where": ANA},
+    "/forget/preview": {"where": ANA},
+    "/history": {"where": ANA, "id": "x"},
+    "/owners": {},
 }
 
 
