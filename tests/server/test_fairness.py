@@ -53,8 +53,9 @@ def slow_on(gate, is_slow):
 
 async def others_are_served(service, gate, route, body, count):
     transport = httpx.ASGITransport(create_app(service))
+    bodies = [body(n) if callable(body) else body for n in range(count)]
     async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
-        async with gate.holding(http.post(PREFIX + route, json=body) for _ in range(count)):
+        async with gate.holding(http.post(PREFIX + route, json=one) for one in bodies):
             assert (await http.get("/health")).is_success
             await http.post(PREFIX + "/memorize", json={"messages": "I row.", "user": BEN})
             found = await http.post(PREFIX + "/retrieve", json={"queries": "row", "where": BEN})
@@ -94,6 +95,16 @@ async def test_writes_that_wait_for_the_embedder_hold_up_nobody(make_service, ro
     gate = Gate()
     service = make_service(embeddings=slow_on(gate, lambda text: text == "Slow."))
     await others_are_served(service, gate, route, body, 50)
+
+
+async def test_many_users_who_wait_on_one_shared_scope_hold_up_nobody(make_service):
+    def body(user):
+        return {"where": {"user_id": user}, "queries": "Slow bees", "shared": [ANA]}
+
+    gate = Gate()
+    service = make_service(embeddings=slow_on(gate, lambda text: text == "Slow bees"))
+    service.memorize_sync("I keep bees.", user=ANA)
+    await others_are_served(service, gate, "/retrieve", body, MORE_THAN_ANY_POOL)
 
 
 async def test_the_adapters_hold_no_lock_while_they_embed(make_service):

@@ -136,7 +136,7 @@ def test_only_retrieve_takes_shared(client):
 
 
 def test_store_entries_are_recalled_on_request(service, client):
-    MemuStore(service).put(("memories", "ben"), "k", {"content": "Ben plays the oboe"})
+    MemuStore(service, owner=1).put(("memories", "ben"), "k", {"content": "Ben plays the oboe"})
     request = {"queries": "Who plays the oboe?", "where": BEN}
     assert post(client, "/retrieve", **request)["items"] == []
     assert "oboe" in post(client, "/retrieve", **request, store_entries=True)["block"]
