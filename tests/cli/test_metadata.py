@@ -54,7 +54,14 @@ def test_bad_metadata_is_named_and_nothing_is_stored(cli):
 
 def test_an_items_one_line_ends_with_its_metadata_and_expiry(cli):
     Path("a.txt").write_text("User: I keep bees")
-    options = ("--metadata", "k\x1b=a\n\x9b\u2028", "--metadata", "n=1", "--expires-at", "2999-01-01")
+    options = (
+        "--metadata",
+        "k\x1b=a\n\x9b\u2028",
+        "--metadata",
+        "n=1",
+        "--expires-at",
+        "2999-01-01",
+    )
     cli("memorize", "a.txt", *AS_ANA, *options)
     cli("remember", "Be brief", "--type", "instruction", *AS_ANA, *options)
     ending = '  {"k\\u001b": "a\\n\\u009b\\u2028", "n": 1}  expires 2999-01-01T00:00:00+00:00'

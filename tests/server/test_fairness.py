@@ -97,14 +97,21 @@ async def test_writes_that_wait_for_the_embedder_hold_up_nobody(make_service, ro
     await others_are_served(service, gate, route, body, 50)
 
 
-async def test_many_users_who_wait_on_one_shared_scope_hold_up_nobody(make_service):
+async def test_the_readers_of_a_shared_scope_share_its_threads(make_service, monkeypatch):
     def body(user):
         return {"where": {"user_id": user}, "queries": "Slow bees", "shared": [ANA]}
 
-    gate = Gate()
-    service = make_service(embeddings=slow_on(gate, lambda text: text == "Slow bees"))
+    def is_slow(text):
+        if slow := text == "Slow bees" and not gate.opened.is_set():
+            held.append(text)
+        return slow
+
+    monkeypatch.setattr("langchain_memu.server.app._READS_AT_ONCE", 2)
+    gate, held = Gate(), []
+    service = make_service(embeddings=slow_on(gate, is_slow))
     service.memorize_sync("I keep bees.", user=ANA)
-    await others_are_served(service, gate, "/retrieve", body, MORE_THAN_ANY_POOL)
+    await others_are_served(service, gate, "/retrieve", body, 8)
+    assert len(held) <= 2
 
 
 async def test_the_adapters_hold_no_lock_while_they_embed(make_service):

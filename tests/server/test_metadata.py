@@ -103,7 +103,9 @@ def test_history_and_a_preview_show_the_fact_that_was_superseded(make_service, c
     client = client_of(service := make_service(llm=fact_model()))
     service.memorize_sync("[home is Porto]", user=ANA, at="2024-01-01")
     service.memorize_sync("[home is Oslo]", user=ANA, at="2025-01-01")
-    *_, fact = post(client, "/forget/preview", where=ANA, filter={"said_at": "2025-01-01"})["results"]
+    *_, fact = post(client, "/forget/preview", where=ANA, filter={"said_at": "2025-01-01"})[
+        "results"
+    ]
     assert texts(fact["restores"]) == ["home is Porto"]
     versions = post(client, "/history", where=ANA, id=fact["id"])
     assert versions == {"results": service.history(fact["id"], ANA), "total": 2}
@@ -127,7 +129,10 @@ def test_shared_items_are_labelled_in_the_reply_and_its_block(client):
 )
 def test_shared_takes_no_scope_that_where_refuses(client, scope):
     post(client, "/retrieve", 422, queries="Bees", where=scope)
-    assert "shared" in post(client, "/retrieve", 422, queries="Bees", where=BEN, shared=[scope])["detail"]
+    assert (
+        "shared"
+        in post(client, "/retrieve", 422, queries="Bees", where=BEN, shared=[scope])["detail"]
+    )
 
 
 def test_only_retrieve_takes_shared(client):
@@ -152,8 +157,12 @@ def test_owners_are_paged_and_not_served_to_another_machine(service, client, cli
 def test_what_redaction_drops_is_null_and_its_failure_stores_nothing(make_service, client_of):
     client = client_of(make_service(redact={"Drop": None, "Fine": "Fine"}.__getitem__))
     assert post(client, "/remember", text="Drop", user=ANA) is None
-    assert post(client, "/conversations", query="Fine", response="Drop", **ANA) == {"memory_id": None}
-    assert "4111" not in post(client, "/memorize", 500, messages=["Fine", "4111"], user=ANA)["detail"]
+    assert post(client, "/conversations", query="Fine", response="Drop", **ANA) == {
+        "memory_id": None
+    }
+    assert (
+        "4111" not in post(client, "/memorize", 500, messages=["Fine", "4111"], user=ANA)["detail"]
+    )
     assert post(client, "/owners")["total"] == 0
 
 
