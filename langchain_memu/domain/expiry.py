@@ -21,7 +21,8 @@ class Expiry:
         """Return when something expires, or `None` if it never does."""
         if expires_at or self.retention is None:
             return expires_at
-        return min(said_at, NEVER - self.retention) + self.retention
+        # A client may date its message in the future.
+        return min(said_at, self.now, NEVER - self.retention) + self.retention
 
     def earliest(self, items: Iterable[Item]) -> datetime | None:
         """Return the deadline of what is derived from some items."""

@@ -221,6 +221,8 @@ class Forgotten(BaseRecord):
     scope: Scope
     resource_id: str
     marks: tuple[Mark, ...]
+    expired: bool = False
+    """Whether they only ran out of time, and nobody asked for their words to go."""
 
     def partition(self, owner_field: str) -> str:
         return self.scope[owner_field]  # Already masked, so this is the owner's memory partition.

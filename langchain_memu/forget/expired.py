@@ -73,4 +73,4 @@ def _plan(store: Store, owner: str, expiry: Expiry) -> Removal:
     index = store.index(Filter.exactly({store.owner_field: owner}))
     with index.lock:
         expired = [item for item in map(index.item, sorted(index.expired(expiry))) if item]
-        return removal_of(store, index, expired)
+        return removal_of(store, index, expired, expired=True)

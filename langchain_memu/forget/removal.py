@@ -1,6 +1,7 @@
 """The one commit that removes some items and leaves the rest of a user's memory whole."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from langchain_memu.domain.records import Forgotten, Item, Mark, Record, Resource
@@ -23,7 +24,12 @@ class Removal(NamedTuple):
 
 
 def removal_of(
-    store: Store, index: Index, items: Sequence[Item], named: Sequence[Record] = ()
+    store: Store,
+    index: Index,
+    items: Sequence[Item],
+    named: Sequence[Record] = (),
+    *,
+    expired: bool = False,
 ) -> Removal:
     """Plan to remove items with all derived from them, and any `named` resources that are empty."""
     # A remembered fact is all that its resource holds.
@@ -31,19 +37,20 @@ def removal_of(
     derived = DerivedRecords.of_changing(index, items)
     said = (item for item in items if item.is_verbatim)
     markers, emptied = _settle_resources(index, [*named, *filter(None, holders)], said)
+    put = [Stored(replace(marker, expired=expired)) for marker in markers]
     delete = {record.id: record for record in (*derived.delete, *items, *emptied)}
     kept = [stored for stored in derived.put(store) if stored.record.id not in delete]
-    return Removal(markers + kept, list(delete.values()))
+    return Removal(put + kept, list(delete.values()))
 
 
 def _settle_resources(
     index: Index, named: Sequence[Record], said: Iterable[Item]
-) -> tuple[list[Stored], list[Record]]:
+) -> tuple[list[Forgotten], list[Record]]:
     """Return the records that keep `said` from coming back, and those that it leaves empty."""
     by_resource: dict[str, list[Item]] = {r.id: [] for r in named if isinstance(r, Resource)}
     for item in said:
         by_resource.setdefault(item.resource_id, []).append(item)
-    markers: list[Stored] = []
+    markers: list[Forgotten] = []
     emptied: list[Record] = []
     for resource_id, items in by_resource.items():
         resource = index.records.get(resource_id)
@@ -53,7 +60,7 @@ def _settle_resources(
                 # No thread will send it again, so storing it again would be meant.
                 emptied += index.forgotten_records(resource_id)
                 continue
-        markers += [Stored(_forgotten_record(items))] if items else []
+        markers += [_forgotten_record(items)] if items else []
     return markers, emptied
 
 

@@ -55,7 +55,8 @@ def _replayed(
     """Return, by number, the messages that are forgotten ones sent again, id or no id.
 
     Such a message is in its old place in the thread, or has no id or later time and is next to an
-    old neighbour. The same words anywhere else, or alone, were said anew.
+    old neighbour. The same words anywhere else, or alone, were said anew. So was a message
+    that has the words of an expired one under a new id.
     """
     marks: dict[str, list[Mark]] = {}
     for mark in forgotten.values():
@@ -68,15 +69,20 @@ def _replayed(
     thread = {mark.position: mark.digest for mark in forgotten.values()}
     thread |= {item.position: item.digest for item in kept}
     sent = dict(enumerate(message.digest for message in messages))
+    expired = {m.id for r in index.forgotten_records(resource_id) if r.expired for m in r.marks}
 
     def is_in_place(number: int, mark: Mark) -> bool:
         message = messages[number]
         is_later = message.created_at and last_said and message.created_at > last_said
+        # A call that holds only the latest turn also starts at 0, but with other words.
+        is_at_its_number = number == mark.position and sent.get(number - 1) == thread.get(
+            number - 1
+        )
         if message.id or is_later:
-            return number == mark.position
+            return is_at_its_number and mark.id not in expired
         near = (step for step in (-1, 1) if number + step in sent)
         has_neighbour = any(sent[number + s] == thread.get(mark.position + s) for s in near)
-        return number == mark.position or has_neighbour
+        return is_at_its_number or has_neighbour
 
     return {n: m for n, text in sent.items() for m in marks.get(text, ()) if is_in_place(n, m)}
 

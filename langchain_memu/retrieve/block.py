@@ -215,7 +215,9 @@ def _resource_line(resource: ResourceResult, spell_name: Callable[[str], str]) -
 def _shared_from(
     record: ItemResult | ResourceResult, spell_name: Callable[[str], str]
 ) -> list[str]:
-    return [f"shared from {' '.join(map(spell_name, record.scope.values()))}"] * bool(record.shared)
+    if not record.shared:
+        return []
+    return [f"shared from {' '.join(spell_name(str(one)) for one in record.scope.values())}"]
 
 
 def _with_notes(label: str, notes: list[str]) -> str:

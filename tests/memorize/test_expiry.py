@@ -111,6 +111,23 @@ def test_resending_a_thread_does_not_bring_back_what_expired(make, clock, dated)
     assert texts(service.list_items(ANA)) == ["Note 2", "Note 3"]
 
 
+@pytest.mark.parametrize("has_ids", [False, True])
+def test_a_later_turn_may_have_the_words_of_an_expired_one(make, clock, has_ids):
+    service = make(**RETENTION)
+    for number in range(2):
+        clock.now = START + timedelta(days=11 * number)
+        turn = [("user", "Any news?" if has_ids else f"Note {number}"), ("assistant", "Noted.")]
+        said = [{"role": r, "content": t, "id": f"{r}{number}" * has_ids} for r, t in turn]
+        assert service.memorize_sync(said, user=ANA, conversation_id="c")["warnings"] == []
+    assert texts(service.list_items(ANA)) == [text for _, text in turn]
+
+
+def test_a_date_in_the_future_does_not_lengthen_the_retention_period(make, clock):
+    (service := make(**RETENTION)).memorize_sync("Bees", user=ANA, at="2099-01-01")
+    clock.now = SOON
+    assert service.list_items(ANA) == []
+
+
 def test_an_import_leaves_out_what_is_already_too_old_and_says_so(make):
     said = [
         {"role": "user", "content": at, "created_at": at} for at in ("2024-01-01", "2025-05-30")
