@@ -77,10 +77,8 @@ def _cases(data_set: str, history: int, sample: Sample, embedder: Embedder) -> I
 
 
 def _corpus(sample: Sample, embedder: Embedder) -> Corpus:
-    corpus, turns = Corpus(), list(sample.turns())
-    vectors = embedder.documents([turn.content for turn, _ in turns])
-    for position, (turn, session) in enumerate(turns):
-        item = Item(
+    items = [
+        Item(
             id=turn.id,
             scope={},
             memory_type="message",
@@ -92,5 +90,8 @@ def _corpus(sample: Sample, embedder: Embedder) -> Corpus:
             role=turn.role,
             name=turn.speaker,
         )
-        corpus.add(item, vectors[position])
+        for position, (turn, session) in enumerate(sample.turns())
+    ]
+    corpus = Corpus()
+    corpus.extend(items, embedder.documents([item.searchable_texts()[0] for item in items]))
     return corpus

@@ -13,7 +13,7 @@ from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 from langchain_memu.domain.messages import Role
 from langchain_memu.domain.metadata import Metadata
 from langchain_memu.domain.scope import Scope, mask
-from langchain_memu.domain.text import digest
+from langchain_memu.domain.text import WINDOW_TOKENS, digest, windows
 
 FactType = Literal["profile", "event", "knowledge", "behavior", "skill", "tool", "instruction"]
 MemoryType = Literal["message", "passage"] | FactType
@@ -186,7 +186,10 @@ class Item(BaseRecord):
         return self.name or self.role
 
     def searchable_texts(self) -> tuple[str, ...]:
-        return (self.text,)
+        if self.role != "assistant":
+            return (self.text,)
+        # Replies are most of a chat's text. Their start gives their subject, and keywords the rest.
+        return (next(iter(windows(self.text, WINDOW_TOKENS)), self.text),)
 
     def searchable_metadata(self) -> Searchable:
         of_fact = {} if self.is_verbatim else {"fact": True, "linked": self.is_linked}

@@ -11,6 +11,9 @@ CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af\U000200
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|(?<=[。！？；])|\n+")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
+WINDOW_TOKENS = 128
+"""The shortest window among common sentence embedders."""
+
 
 def digest(*parts: object) -> str:
     """Return a stable id for JSON-like values. Stored ids depend on it: never change it."""

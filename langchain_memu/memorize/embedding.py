@@ -27,7 +27,7 @@ class Embedding:
 
     def add(self, items: Collection[Item]) -> None:
         """Embed and read the texts that are new. This may be slow, so hold no lock."""
-        if texts := list(dict.fromkeys(i.text for i in items if i.text not in self._vectors)):
+        if texts := [t for t in dict.fromkeys(map(_text, items)) if t not in self._vectors]:
             store, categories = self._runtime.store, self._runtime.memorize_config.categories
             self._categorizer = Categorizer(categories, store.embedder)
             vectors = store.embedder.documents(texts, progress=self._progress)
@@ -39,16 +39,20 @@ class Embedding:
 
     def has(self, items: Iterable[Item]) -> bool:
         """Tell whether all the items' texts have been added."""
-        return all(item.text in self._vectors for item in items)
+        return all(_text(item) in self._vectors for item in items)
 
     def stored(self, items: Iterable[Item]) -> list[Stored]:
         """Return added items with their vectors. Categories that an item already names are kept."""
         return list(map(self._stored, paced(items)))
 
     def _stored(self, item: Item) -> Stored:
-        vectors, read = self._vectors[item.text], self._features.get((item.id, item.text), "")
+        vectors, read = self._vectors[_text(item)], self._features.get((item.id, item.text), "")
         categories = self._categorizer.place(item, vectors)
         return Stored(replace(item, categories=categories, features=read), vectors)
+
+
+def _text(item: Item) -> str:
+    return item.searchable_texts()[0]
 
 
 def write_embedded(

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
 from langchain_memu.domain.errors import ConfigError, MemuError, ModelError
-from langchain_memu.domain.text import clip, windows
+from langchain_memu.domain.text import WINDOW_TOKENS, clip, windows
 from langchain_memu.models.calibration import Calibration, LanguageCheck
 from langchain_memu.models.failures import (
     describe,
@@ -24,8 +24,6 @@ from langchain_memu.models.local import LocalEmbeddings
 
 Vectors = NDArray[np.float32]
 
-# The shortest window among common sentence embedders.
-_WINDOW_TOKENS = 128
 _QUERY_TOKENS = 512
 _BATCH = 256
 
@@ -70,7 +68,7 @@ class Embedder:
         return self._by_window(texts, progress=progress)
 
     def _by_window(self, texts: Sequence[str], *, progress: bool = False) -> list[Vectors]:
-        split = [windows(text, _WINDOW_TOKENS) or [" "] for text in texts]
+        split = [windows(text, WINDOW_TOKENS) or [" "] for text in texts]
         pieces = [piece for text in split for piece in text]
         parts = []
         with tqdm(total=len(pieces), desc="Embedding", disable=not progress, delay=0.5) as bar:

@@ -7,6 +7,7 @@ from huggingface_hub import try_to_load_from_cache
 from langchain_memu import LocalEmbeddings, MemoryService, ModelError
 from langchain_memu.testing import HashingEmbeddings
 from tests.support import ANA, run_python, texts
+from tests.support.watching import WatchedEmbeddings
 
 
 def test_the_default_finds_by_meaning(local_model):
@@ -35,6 +36,14 @@ def test_the_end_of_a_long_message_is_found_by_vector(make_service, local_model)
     assert (
         texts(service.retrieve_sync("my new dog", ANA, item={"ranking": "similarity"}))[0] == long
     )
+
+
+def test_only_the_start_of_a_long_reply_is_embedded_and_its_end_is_found_by_keyword(make_service):
+    reply = "Here are some tips for your garden. " * 200 + "Mulch the rhubarb."
+    service = make_service(embeddings=(embeddings := WatchedEmbeddings()))
+    service.memorize_sync(["Any tips?", ("ai", reply), "I water the garden"], user=ANA)
+    assert sum(map(len, (text for text in embeddings.seen if "tips for" in text))) < 600
+    assert texts(service.retrieve_sync("rhubarb", ANA))[0] == reply
 
 
 def test_a_folder_stands_in_for_the_hub_model(make_service, local_model, tmp_path):
