@@ -42,7 +42,7 @@ class Among:
     negated: bool
 
     def holds_for(self, values: tuple[Typed, ...]) -> bool:
-        """Test an item's values for the field. Only `category` can have more than one."""
+        """Test an item's values for the field, of which only `category` has several."""
         return self.values.isdisjoint(values) == self.negated
 
 

@@ -1,6 +1,6 @@
 """The flat JSON that an application attaches to items."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date
 from enum import Enum
 from numbers import Integral, Real
@@ -71,11 +71,3 @@ def parse_value(given: object, what: str) -> Value:
     raise InputError(
         f"{what} has a {type(value).__name__}. Metadata is flat: use text, a number or a boolean."
     )
-
-
-def combined(sources: Iterable[Metadata]) -> Metadata:
-    """Return what a fact inherits: every key of its sources on which they do not disagree."""
-    merged: Metadata = {}
-    disputed = {k for one in sources for k, v in one.items() if merged.setdefault(k, v) != v}
-    agreed = [(key, value) for key, value in merged.items() if key not in disputed]
-    return dict(agreed[: limits.METADATA_KEYS])

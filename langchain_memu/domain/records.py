@@ -11,7 +11,7 @@ from typing import Annotated, Literal, NamedTuple, get_args
 from pydantic import AwareDatetime, Field, JsonValue, TypeAdapter
 
 from langchain_memu.domain.messages import Role
-from langchain_memu.domain.metadata import Metadata
+from langchain_memu.domain.metadata import Metadata, Value
 from langchain_memu.domain.scope import Scope, mask
 from langchain_memu.domain.text import WINDOW_TOKENS, digest, windows
 
@@ -153,8 +153,12 @@ class Item(BaseRecord):
     """Whether this fact was given to `remember`, and so has no source message."""
     metadata: Metadata = field(default_factory=dict)
     """The application's. It is never a Chroma key, each of which would slow the collection."""
+    other_metadata: dict[str, list[Value]] = field(default_factory=dict)
+    """For a fact, the values of each key on which its sources and context differ."""
     expires_at: AwareDatetime | None = None
     """A fact has the earliest of its sources and context."""
+    retained_since: AwareDatetime | None = None
+    """Set if a retention period gave it `expires_at`, which a shorter one then brings forward."""
     features: str = field(default="", compare=False, repr=False)
     """What ranking has read from its text (`ranking/features.py`). It can always be read again."""
 

@@ -53,7 +53,7 @@ def parse_time(value: object, zone: tzinfo, what: str, *, day_at: time = time.mi
     except (ValueError, OverflowError, OSError) as error:
         raise InputError(
             f"{what} is not a time: {shown(value, 60)}. Use ISO 8601, as in "
-            "2024-03-01T09:30:00+01:00, or epoch seconds or milliseconds."
+            "2024-03-01T09:30:00+01:00, or epoch seconds or milliseconds, up to the year 9998."
         ) from error
     if moment.utcoffset() is None:
         moment = moment.replace(tzinfo=zone)

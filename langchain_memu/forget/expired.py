@@ -17,8 +17,9 @@ def remove_expired(runtime: Runtime, scope: Filter) -> None:
     for owner in scope.values(store.owner_field) or ():
         own = Filter.exactly({store.owner_field: owner})
         if (index := store.cached_index(own)) is None:
-            # Items from before the retention period was set would take a scan. They wait for purge.
-            is_due = any(_expired_records(store, own, Expiry(expiry.now), "item"))
+            # Applying a retention period takes a scan. It waits for purge, unless a model reads.
+            due_by = expiry if runtime.chat else Expiry(expiry.now)
+            is_due = any(_expired_records(store, own, due_by, "item"))
         else:
             with index.lock:
                 is_due = bool(index.expired(expiry))

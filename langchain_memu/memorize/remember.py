@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
 from itertools import count
 
+from langchain_memu.domain.expiry import Expiry, lifetime_of
 from langchain_memu.domain.records import Item, Resource
 from langchain_memu.domain.requests import RememberRequest
 from langchain_memu.domain.results import ItemResult
@@ -22,23 +22,24 @@ def remember(runtime: Runtime, request: RememberRequest) -> ItemResult:
     """Store a fact unless it is there already, and return the item that stands for it."""
     store, scope = runtime.store, Filter.exactly(request.scope)
     every_session = Filter.exactly(across_sessions(request.scope))
-    deadline = runtime.expiry().deadline(request.at, request.expires_at)
+    expiry = runtime.expiry()
 
     def prepare() -> tuple[list[Item], Callable[[list[Stored]], ItemResult]]:
         index = store.index(every_session, fact=True)
         with index.lock:
-            fact = _new_fact(index, request, deadline)
+            fact = _new_fact(index, request, expiry)
             stored = _repeated_by(index.facts, fact)
             fact = stored or fact
             changes = pin_changes(index, scope, fact, pinned=True) if request.pinned else {}
-        for name, value in {"memory_type": request.memory_type, "expires_at": deadline}.items():
+        lifetime = expiry.renewed(fact, request.at, request.expires_at)
+        for name, value in {"memory_type": request.memory_type, **lifetime}.items():
             if getattr(fact, name) != value:
                 changes.setdefault(fact.id, {})[name] = value
 
         def write(added: list[Stored]) -> ItemResult:
             with index.lock:
                 derived = DerivedRecords(index)
-                derived.add_summaries_of([fact] if added or fact.expires_at != deadline else [])
+                derived.add_summaries_of([fact] if added or lifetime != lifetime_of(fact) else [])
             holder = Resource(id=fact.resource_id, scope=fact.scope, modality="conversation")
             added += [Stored(holder)] if added else []
             store.commit(added + store.revised(changes) + derived.put(store), derived.delete)
@@ -52,7 +53,7 @@ def remember(runtime: Runtime, request: RememberRequest) -> ItemResult:
     return write_embedded(runtime, request.scope, prepare)
 
 
-def _new_fact(index: Index, request: RememberRequest, deadline: datetime | None) -> Item:
+def _new_fact(index: Index, request: RememberRequest, expiry: Expiry) -> Item:
     """Make the fact, as one more mention of any that the user has stated in the same words."""
     # The id leaves out the time, so that two processes which race write the same record.
     ids = (digest("remembered", request.scope, request.text, number) for number in count())
@@ -70,14 +71,14 @@ def _new_fact(index: Index, request: RememberRequest, deadline: datetime | None)
         arrival=index.facts.last_arrival + 1,
         remembered=True,
         metadata=request.metadata,
-        expires_at=deadline,
+        **expiry.lifetime(request.at, request.expires_at),
     )
-    # A document's fact, or one of another type, must not come to stand for this one.
+    # A document's fact, or one of another type or metadata, must not come to stand for this one.
     claims = (
         other.claim
         for other in index.facts.duplicates_of(fact)
         if (other.role, other.memory_type) == (fact.role, fact.memory_type)
-        and _has_tags(other, fact)
+        and other.metadata == fact.metadata
     )
     claim = next(claims, fact_id)
     return replace(fact, claim=claim, pinned=request.pinned or inherits_pin(index.facts, claim))
@@ -86,7 +87,7 @@ def _new_fact(index: Index, request: RememberRequest, deadline: datetime | None)
 def _repeated_by(known: Facts, fact: Item) -> Item | None:
     """Return the remembered fact that `fact` repeats, with no conflicting one between the two."""
     for stored in known.duplicates_of(fact):
-        if stored.remembered and stored.scope == fact.scope and _has_tags(stored, fact):
+        if stored.remembered and (stored.scope, stored.metadata) == (fact.scope, fact.metadata):
             start, end = sorted(map(chronological_key, (stored, fact)))
             rivals = (
                 rival
@@ -96,8 +97,3 @@ def _repeated_by(known: Facts, fact: Item) -> Item | None:
             if not any(start < chronological_key(rival) < end for rival in rivals):
                 return stored
     return None
-
-
-def _has_tags(stored: Item, fact: Item) -> bool:
-    """A fact with other metadata is listed on its own, or a filter on that would miss it."""
-    return fact.metadata.items() <= stored.metadata.items()

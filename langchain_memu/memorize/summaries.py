@@ -74,7 +74,7 @@ class _Job:
             text=clip(text.strip(), CAPTION_TOKENS if self.category is None else SUMMARY_TOKENS),
             said_at=max(part.said_at for part in (*self.facts, self.so_far) if part),
             fact_count=len(self.made_from),
-            expires_at=expiry.earliest(self.made_from),
+            expires_at=expiry.inherited(self.made_from)["expires_at"],
         )
         if self.category is None:
             return (

@@ -1,15 +1,16 @@
 """Storing sources as they were said: one atomic write that can safely be repeated."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
 from langchain_memu.domain.errors import InputError
-from langchain_memu.domain.expiry import Expiry
+from langchain_memu.domain.expiry import Expiry, Lifetime, lifetime_of
+from langchain_memu.domain.metadata import Metadata, with_own
 from langchain_memu.domain.records import Item, Resource
 from langchain_memu.domain.requests import MemorizeRequest, Source
-from langchain_memu.domain.scope import Filter
+from langchain_memu.domain.scope import Filter, Scope
 from langchain_memu.domain.text import digest
 from langchain_memu.forget.derived import DerivedRecords, remove_late_arrivals
 from langchain_memu.forget.expired import remove_expired
@@ -20,8 +21,6 @@ from langchain_memu.memorize.placement import as_items
 from langchain_memu.memorize.state import State
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import Index, Revised, Stored
-
-_RENEWED = ("said_at", "metadata", "expires_at")
 
 
 @dataclass
@@ -50,13 +49,13 @@ class _Plan:
         in_time = [item for item in placed if not self._is_late(item.said_at)]
         self.expired += count - len(source.messages) + len(placed) - len(in_time)
         for item in in_time:
-            old, item = index.item(item.id), replace(item, expires_at=self._deadline(item.said_at))
+            old, item = index.item(item.id), replace(item, **self._lifetime(item.said_at))
             if item.id in forgotten and (old is None or old.digest == item.digest):
                 self.refused += 1
                 continue
             self.item_ids.append(item.id)
             if old is None or (old.digest != item.digest and not source.image):
-                self.fresh[item.id] = replace(item, pinned=old.pinned) if old else item
+                self.fresh[item.id] = self._edit(old, item) if old else item
                 self.edited += [old] if old else []
                 if resource.id not in index.records:
                     self.resources[resource.id] = resource
@@ -78,8 +77,15 @@ class _Plan:
             self.restated[fact.id] = replace(fact, **inherited(fact, find, self.expiry))
         return [fact for fact in facts.values() if fact.id in self.revised]
 
+    def _edit(self, old: Item, item: Item) -> Item:
+        """An edit keeps the pin, and whatever metadata and deadline the call does not replace."""
+        metadata, _ = with_own(item.metadata, old.metadata | item.metadata)
+        lifetime = lifetime_of(item if self.request.expires_at else old)
+        return replace(item, pinned=old.pinned, metadata=metadata, **lifetime)
+
     def _store_again(self, index: Index, old: Item, item: Item) -> None:
-        self._revise(old, {name: getattr(item, name) for name in _RENEWED})
+        lifetime = self.expiry.renewed(old, item.said_at, self.request.expires_at)
+        self._revise(old, {"said_at": item.said_at, "metadata": item.metadata, **lifetime})
         # What was superseded holds again. Its first mention stays, for `as_of`.
         for fact in index.facts.find("source", item.id).values():
             if (
@@ -94,18 +100,18 @@ class _Plan:
         if changed := {name: new for name, new in values.items() if new != getattr(item, name)}:
             self.revised[item.id] = changed
 
-    def _deadline(self, said_at: datetime) -> datetime | None:
-        return self.expiry.deadline(said_at, self.request.expires_at)
+    def _lifetime(self, said_at: datetime) -> Lifetime:
+        return self.expiry.lifetime(said_at, self.request.expires_at)
 
     def _is_late(self, said_at: datetime) -> bool:
-        return self.expiry.has_passed(self._deadline(said_at))
+        return self.expiry.has_passed(self._lifetime(said_at)["expires_at"])
 
 
 def store_verbatim(runtime: Runtime, state: State) -> Update:
     """Store what is new, apply edits, and leave the rest alone."""
     request = state["request"]
     store, scope, sources = runtime.store, request.scope, request.sources
-    resources = [source.resource(scope) for source in sources]
+    resources = _resources(sources, scope)
     ids, visible = [resource.id for resource in resources], Filter.exactly(scope)
     threads = [source.conversation_id for source in sources if source.conversation_id]
     if len(set(threads)) < len(threads):
@@ -142,8 +148,8 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         )
     if plan.refused:
         warnings.append(
-            f"{plan.refused} of the messages had been forgotten and were not stored again. "
-            "To bring them back, store them under a new conversation_id."
+            f"{plan.refused} of the messages had been forgotten and were not stored again. Expired "
+            "ones count as forgotten. To bring them back, store them under a new conversation_id."
         )
     return {
         "resource_ids": ids,
@@ -151,3 +157,14 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
         "written": list(plan.fresh),
         "warnings": warnings,
     }
+
+
+def _resources(sources: Sequence[Source], scope: Scope) -> list[Resource]:
+    """Name each source. Equal texts in one call are told apart by their own metadata."""
+    found, first = list[Resource](), dict[str, Metadata]()
+    for source in sources:
+        resource = source.resource(scope)
+        own = dict(source.messages[0].metadata) if source.messages else {}
+        is_other = first.setdefault(resource.id, own) != own
+        found.append(replace(source, metadata=own).resource(scope) if is_other else resource)
+    return found

@@ -77,9 +77,16 @@ def test_what_has_expired_is_in_no_read_and_purge_erases_it(make, clock, tmp_pat
     assert not any(b"QUOKKA" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
 
 
-def test_a_write_removes_what_has_expired_before_a_model_can_see_it(make_service, clock):
-    service = make_service(llm=(llm := fact_model()), clock=clock)
-    service.memorize_sync("[code is QUOKKA]", user=ANA, conversation_id="c", expires_at=SOON)
+@pytest.mark.parametrize("index_mb", [512, 0])
+@pytest.mark.parametrize("deadline", [SOON, None], ids=["expires_at", "retention set later"])
+def test_a_write_removes_what_has_expired_before_a_model_can_see_it(
+    make_service, clock, index_mb, deadline
+):
+    settings = {"llm": (llm := fact_model()), "clock": clock}
+    first = make_service(database_config={"index_budget_mb": index_mb}, **settings)
+    first.memorize_sync("[code is QUOKKA]", user=ANA, conversation_id="c", expires_at=deadline)
+    service = make_service(**settings, **({} if deadline else RETENTION))
+    service.store = first.store
     clock.now = SOON
     llm.calls.clear()
     service.memorize_sync("It is that one. [code is new]", user=ANA, conversation_id="c")
@@ -161,6 +168,30 @@ def test_expires_at_overrides_retention_and_purge_reaches_every_user(make, clock
     assert (service.list_owners(), texts(service.list_items(ANA))) == (["ana"], ["Handbook"])
     with pytest.raises(InputError, match="no item"):
         service.update_item(item["id"], BEN, pinned=True)
+
+
+def test_a_shorter_retention_period_applies_at_once(make, clock):
+    first = make(memorize_config={"retention_days": 365})
+    first.memorize_sync("[code is QUOKKA]", user=ANA)
+    first.memorize_sync("Handbook", user=ANA, expires_at="2100-01-01")
+    service, clock.now = make(**RETENTION), SOON
+    service.store = first.store
+    assert "QUOKKA" not in every_read(service)
+    service.purge()
+    assert texts(first.list_items(ANA)) == ["Handbook"]
+
+
+@pytest.mark.parametrize("method", ["memorize_sync", "remember_sync"])
+def test_only_expires_at_shortens_the_life_of_a_text_that_is_stored_again(make, method):
+    write = getattr(service := make(**RETENTION), method)
+    write("Bees", user=ANA, expires_at="2100-01-01")
+    for given, year in [
+        ({"at": "2020-01-01"}, "2100"),
+        ({}, "2100"),
+        ({"expires_at": SOON}, "2025"),
+    ]:
+        write("Bees", user=ANA, **given)
+        assert [item["expires_at"][:4] for item in service.list_items(ANA)] == [year]
 
 
 def test_a_bad_deadline_or_period_is_named(service, make_service):

@@ -93,15 +93,41 @@ def test_bad_metadata_fails_a_call_but_only_warns_on_a_document(service, given, 
     assert texts(service.list_items(ANA)) == ["Bees"]
 
 
-def test_a_fact_inherits_what_its_sources_do_not_dispute(make_service):
-    reply = {"facts": [{"text": "Keeps bees in Porto", "sources": ["1", "2"]}]}
+@pytest.mark.parametrize("second", [{"level": "public"}, {}])
+@pytest.mark.parametrize("sources", [["1", "2"], ["2"]], ids=["two sources", "context"])
+def test_a_fact_passes_a_filter_only_if_all_that_it_was_made_from_does(
+    make_service, second, sources
+):
+    reply = {"facts": [{"text": "Is moving to Zanzibar", "sources": sources}]}
     service = make_service(llm=fact_model(extract=reply))
     said = [
-        {"role": "user", "content": "I keep bees", "metadata": {"n": 1, "first": True}},
-        {"role": "user", "content": "They are in Porto", "metadata": {"n": 2}},
+        {"role": "user", "content": "Zanzibar is the site", "metadata": {"level": "secret"}},
+        {"role": "user", "content": "I am moving there", "metadata": second},
     ]
     service.memorize_sync(said, user=ANA, metadata=APOLLO)
-    assert tags(facts(service.list_items(ANA))) == [APOLLO | {"first": True}]
+    (fact,) = facts(service.list_items(ANA, {"metadata.project": "apollo"}))
+    assert fact["metadata"] == APOLLO | (second if sources == ["2"] else {})
+    assert texts(service.list_items(ANA, {"metadata.level": {"$ne": "secret"}})) == [
+        "I am moving there"
+    ]
+    service.forget_sync(ANA, filter={"metadata.level": "secret"})
+    assert texts(service.list_items(ANA)) == ["I am moving there"]
+
+
+def test_equal_documents_with_other_metadata_are_each_kept(service):
+    for _ in range(2):
+        service.memorize_sync([Document("Refunds", metadata={"n": n}) for n in (1, 2, 2)], user=ANA)
+    assert tags(service.list_items(ANA)) == [{"n": 1}, {"n": 2}]
+
+
+def test_a_message_that_is_resent_with_new_text_keeps_its_metadata_and_deadline(service):
+    said, call = (
+        {"role": "user", "id": "1", "content": "Bees"},
+        {"user": ANA, "conversation_id": "c"},
+    )
+    service.memorize_sync(said, metadata=APOLLO, expires_at="2030-01-01", **call)
+    (item,) = service.memorize_sync(said | {"content": "Wasps"}, metadata={"n": 1}, **call)["items"]
+    assert (item["metadata"], item["expires_at"][:4]) == (APOLLO | {"n": 1}, "2030")
 
 
 @pytest.mark.parametrize("method", ["memorize_sync", "remember_sync"])

@@ -1,11 +1,12 @@
 """Which rows a filter admits, and which have expired."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from functools import reduce
 
 import numpy as np
 
-from langchain_memu.domain.expiry import Expiry
+from langchain_memu.domain.expiry import Expiry, retention_start
 from langchain_memu.domain.filters import METADATA, Compared, Condition, Joined, Typed
 from langchain_memu.domain.metadata import Value
 from langchain_memu.domain.records import Item, Record, Resource
@@ -31,7 +32,7 @@ class Fields:
         self._corpus, self._records = corpus, records
         self._encoded: dict[str, _Encoded] = {}
         self._expires_at = Column("d")
-        """Not a number for a row that has no deadline of its own."""
+        self._retained_since = Column("d")
         self._has_deadlines = False
 
     @property
@@ -42,19 +43,18 @@ class Fields:
 
     def extend(self, items: list[Item]) -> None:
         """Take note of the rows that were added to the corpus."""
-        deadlines = [item.expires_at for item in items]
-        self._expires_at.extend([at.timestamp() if at else np.nan for at in deadlines])
-        self._has_deadlines |= any(deadlines)
+        self._expires_at.extend([_seconds(item.expires_at) for item in items])
+        self._retained_since.extend([_seconds(retention_start(item)) for item in items])
+        self._has_deadlines |= any(item.expires_at for item in items)
 
     def expired(self, expiry: Expiry) -> list[int]:
         """Return the rows for which `Expiry.has_expired` holds."""
         if not (self._has_deadlines or expiry.retention):
             return []
-        own = self._expires_at.values
-        is_over = own <= expiry.now.timestamp()
+        is_over = self._expires_at.values <= expiry.now.timestamp()
         if expiry.retention:
             oldest = expiry.now.timestamp() - expiry.retention.total_seconds()
-            is_over |= np.isnan(own) & (self._corpus.said_at.values <= oldest)
+            is_over |= self._retained_since.values <= oldest
         rows: list[int] = np.flatnonzero(is_over & self._corpus.alive.values).tolist()
         return rows
 
@@ -67,7 +67,14 @@ class Fields:
             in_period: Mask = condition.compare(self._corpus.said_at.values, condition.bound.value)
             return in_period
         encoded = self._up_to_date(condition.field)
-        return np.fromiter(map(condition.holds_for, encoded.numbers), bool)[encoded.column.values]
+        if condition.field.startswith(METADATA):
+            # A fact holds words of each item that it was made from, so each of them must pass.
+            passed = (
+                all(condition.holds_for((one,)) for one in values) for values in encoded.numbers
+            )
+        else:
+            passed = (condition.holds_for(values) for values in encoded.numbers)
+        return np.fromiter(passed, bool)[encoded.column.values]
 
     def _up_to_date(self, field: str) -> _Encoded:
         encoded = self._encoded[field] = self._encoded.pop(field, _Encoded())
@@ -84,10 +91,15 @@ class Fields:
 
     def _values(self, item: Item, field: str) -> list[Value]:
         if field.startswith(METADATA):
-            return [item.metadata.get(field.removeprefix(METADATA))]
+            key = field.removeprefix(METADATA)
+            return item.other_metadata.get(key) or [item.metadata.get(key)]
         if field == "category":
             return list(item.categories)
         if field == "conversation_id":
             resource = self._records.get(item.resource_id)
             return [resource.conversation_id] if isinstance(resource, Resource) else []
         return [item.speaker if field == "speaker" else item.memory_type]
+
+
+def _seconds(moment: datetime | None) -> float:
+    return moment.timestamp() if moment else np.inf

@@ -151,7 +151,7 @@ class View:
         """Describe the item in `row`. `more` sets the fields that depend on the read."""
         item, mentions = self.corpus.item(row), self.mentions(row)
         version = self.timeline.versions.get(item.id)
-        deadline = self._expiry.deadline(item.said_at, item.expires_at)
+        deadline = self._expiry.deadline(item)
         return ItemResult(
             id=item.id,
             memory_type=item.memory_type,
