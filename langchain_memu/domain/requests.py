@@ -105,6 +105,7 @@ class Source:
     """A `data:` URL. A model's description of it becomes the source's one passage."""
     metadata: Metadata = field(default_factory=dict)
     """The call's. Outside a conversation, the same text with other metadata is another source."""
+    warnings: Sequence[str] = ()
 
     def resource(self, scope: Scope) -> Resource:
         """Return the resource that it belongs to: its conversation's, or else one of its own."""

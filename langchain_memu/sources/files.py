@@ -20,6 +20,7 @@ _BYTE_ORDER_MARKS = [
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8"),
 ]
+_UTF16 = ("utf-16-le", "utf-16-be")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x19\x1c-\x1f\x80-\x9f]")
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
 _WESTERN_PUNCTUATION = frozenset("‘’“”–—…•€£°«»\xa0")
@@ -55,18 +56,46 @@ def decode_text(data: bytes, path: Path) -> str:
                 "Save the file as UTF-8."
             ) from None
         text = legacy
-    if len(_NOT_TEXT.findall(text[:4096])) > 4 + len(text[:4096]) // 100:
+    # In a short text, even one control byte points to UTF-16 that could not be told.
+    start = text[:4096]
+    if len(_NOT_TEXT.findall(start)) > (4 + len(start) // 100 if len(start) > 100 else 0):
         raise InputError(f"{path} holds binary data, or text in an unknown encoding. Use UTF-8.")
     # Joined files have a byte-order mark before each part, and DOS tools end a file with Ctrl-Z.
     return re.sub("\r+\n|\r", "\n", text).replace("\n\ufeff", "\n").lstrip("\ufeff").rstrip("\x1a")
 
 
 def _unmarked_utf16(data: bytes) -> str | None:
-    """Notice UTF-16 that has no mark, by the zero byte in each of its ASCII characters."""
-    even, odd = data[0:4096:2].count(0), data[1:4096:2].count(0)
-    if len(data) % 2 or max(even, odd) < max(2, min(len(data), 4096) // 40):
+    """Notice UTF-16 that has no mark, by its Chinese or the zero byte in each ASCII character."""
+    if len(data) % 2:
+        return None
+    start = data[:4096]
+    # Chinese has few zero bytes, and those of 一 and the wide space are on the other side.
+    if 0 in start or (len(start) >= 8 and not _is_utf8_text(data)):
+        shares = {name: _usual_share(start.decode(name, "replace")) for name in _UTF16}
+        if shares[best := max(_UTF16, key=shares.__getitem__)] >= 0.85:
+            return best
+    even, odd = start[::2].count(0), start[1::2].count(0)
+    if max(even, odd) < max(2, len(start) // 40):
         return None
     return "utf-16-le" if odd > even else "utf-16-be"
+
+
+def _is_utf8_text(data: bytes) -> bool:
+    try:
+        return not _NOT_TEXT.search(data.decode()[:4096])
+    except UnicodeDecodeError:
+        return False
+
+
+def _usual_share(text: str) -> float:
+    """Return how much of a text is ASCII or everyday Chinese."""
+    codes = [character.encode("gb2312", "ignore") for character in _NOT_TEXT.sub("", text)]
+    return sum(len(code) == 1 or (len(code) == 2 and _is_usual(code)) for code in codes) / len(text)
+
+
+def _is_usual(code: bytes) -> bool:
+    """Whether a GB code is punctuation, a pinyin vowel or one of the 3,755 commonest characters."""
+    return code[1] >= 0xA1 and (code[0] in (0xA1, 0xA3, 0xA8) or 0xB0 <= code[0] <= 0xD7)
 
 
 def _legacy_text(data: bytes) -> str | None:
@@ -94,12 +123,8 @@ def _legacy_text(data: bytes) -> str | None:
 def _is_chinese(text: str) -> bool:
     runs = _NON_ASCII_RUN.findall(text)
     encoded = [character.encode("gb18030") for run in runs for character in run]
-    # Punctuation, pinyin vowels, the 3,755 commonest characters, and what only GB18030 can write.
-    usual = sum(
-        len(code) == 4
-        or (code[1] >= 0xA1 and (code[0] in (0xA1, 0xA3, 0xA8) or 0xB0 <= code[0] <= 0xD7))
-        for code in encoded
-    )
+    # Four bytes are what only GB18030 can write.
+    usual = sum(len(code) == 4 or _is_usual(code) for code in encoded)
     # Korean also decodes to common characters, but has spaces between its words.
     spaced = len(re.findall(r"[\u4e00-\u9fff] [\u4e00-\u9fff]", text))
     return usual >= 0.85 * len(encoded) and spaced <= 0.15 * len(encoded)

@@ -44,5 +44,6 @@ def prepare(
         if messages or source.image:
             url, tags = redactor.text(source.url), redactor.json(metadata)
             prepared.append(replace(source, messages=messages, url=url, metadata=tags))
-    warnings = [f"Some metadata was not stored. {problem}" for problem in problems]
+    warnings = [warning for source in sources for warning in source.warnings]
+    warnings += [f"Some metadata was not stored. {problem}" for problem in problems]
     return prepared, warnings[:_MOST_WARNINGS]

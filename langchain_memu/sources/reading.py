@@ -35,7 +35,7 @@ _IMAGES = {
 _IMAGE_SUFFIXES = ".png .jpg .jpeg .gif .webp .bmp .tif .tiff .heic .heif .avif".split()
 _RECORDING_SUFFIXES = ".mp3 .wav .m4a .ogg .flac .aac .mp4 .mov .mkv .webm .avi".split()
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
-_TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".log")
+_TEXT_SUFFIXES = ("", ".txt", ".text", ".md", ".markdown", ".rst", ".log", ".vtt", ".srt")
 _USE_A_LOADER = "Read it with a LangChain document loader and pass the Documents to memorize."
 _UNREADABLE = {
     b"%PDF-": f"is a PDF. {_USE_A_LOADER}",
@@ -116,10 +116,8 @@ def _read_file(path: Path, modality: object, zone: tzinfo) -> list[Source]:
     text = decode_text(data, path)
     if modality != "document" and (kind == "json" or _STARTS_AS_JSON.match(text)):
         sources = read_chats(text, url, zone)
-    elif modality != "document" and (
-        turns := read_transcript(text, url, zone, certain=modality == "conversation")
-    ):
-        sources = [Source(turns)]
+    elif modality != "document":
+        sources = [read_transcript(text, url, zone, certain=modality == "conversation")]
     else:
         sources = [Source(whole(text, {}), "document")]
     if not any(source.messages for source in sources):

@@ -1,0 +1,111 @@
+"""The timestamps in transcripts, whose order of day and month is decided for the whole file."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+
+from langchain_memu.domain.errors import InputError
+
+_MORNING = "上午|凌晨|清晨|早上|半夜|午前|오전"
+_AFTERNOON = "下午|中午|傍晚|晚上|午後|오후"
+_HALF_BEFORE = rf"(?:(?:{_MORNING}|{_AFTERNOON}) ?)?"
+# The look-aheads leave Amy and Zoe their first letters.
+_HALF_AFTER = r"(?: ?(?:[AaPp]\.? ?[Mm]\.|[AaPp][Mm]|vorm\.|nachm\.|[صم](?=\]| -))(?![^\W\d_]))?"
+_OFFSET = r"(?: ?(?:(?:Z|UTC|GMT)(?![^\W\d_])|[+-]\d\d:?\d\d))?"
+_NAMED_DAY = r"(?:\d\d? [A-Z][a-z]{2,8}\.?|[A-Z][a-z]{2,8}\.? \d\d?),? \d{4}"
+_BETWEEN = r"\.?[,،]? (?:(?:at|à|às|klo|kl\.) )?"
+
+CLOCK = rf"{_HALF_BEFORE}\d\d?:\d\d(?::\d\d(?:\.\d+)?)?{_HALF_AFTER}"
+DAY = r"\d{1,4}(?:[-/年]|\. ?)\d\d?(?:[-/月]|\. ?)\d{1,4}日?"
+DAY_AND_MINUTE = rf"{DAY}{_BETWEEN}{_HALF_BEFORE}\d\d?[:.]\d\d{_HALF_AFTER}"
+DAY_AND_TIME = rf"{DAY}{_BETWEEN}{_HALF_BEFORE}\d\d?[:.]\d\d(?:[:.]\d\d)?{_HALF_AFTER}"
+MOMENT = rf"(?:{DAY}|{_NAMED_DAY})(?:T|,? ?){CLOCK}{_OFFSET}|{DAY_AND_TIME}"
+STAMP = rf"{MOMENT}|{DAY}|{_NAMED_DAY}|{CLOCK}|\d{{9,13}}(?:\.\d+)?"
+DAY_LINE = re.compile(rf"[\W_]*(?:(?:date|日期)\W*)?({DAY})[\W_]*", re.IGNORECASE)
+
+_ORDERS = {"day/month/year": (2, 1, 0), "month/day/year": (2, 0, 1), "year/month/day": (0, 1, 2)}
+ORDER_LINE = re.compile(rf'\s*"?dates: *({"|".join(_ORDERS)})"?\s*', re.IGNORECASE)
+_NUMERIC = re.compile(rf"({DAY})(?:{_BETWEEN}|T)?(.*)")
+_TIME = re.compile(r"\D*(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?(.*?)(Z|UTC|GMT|[+-][\d:]+)?")
+_LAST_SHORT_YEAR = 50
+
+
+def shape(prefix: str) -> str:
+    """Return the punctuation around and in a timestamp, which the turns of one file share."""
+    return re.sub(r"[\w\s]", "", re.sub(r"(?i)[ap]\. ?m\.|m\.", "", prefix))
+
+
+def year_first(stamps: Mapping[int, str], order: str | None, name: str) -> dict[int, str]:
+    """Respell each row's timestamp so that it has one reading."""
+    numeric = {row: found for row, stamp in stamps.items() if (found := _NUMERIC.fullmatch(stamp))}
+    days = {row: found[1] for row, found in numeric.items() if not re.match(r"\d{3}", found[1])}
+    dates = _dates(days, order, name) if days else {}
+    return dict(stamps) | {
+        row: f"{dates.get(row) or '-'.join(map(str, _numbers(found[1])))} {_clock(found[2])}"
+        for row, found in numeric.items()
+    }
+
+
+def _numbers(day: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", day)]
+
+
+def _clock(text: str) -> str:
+    if not (found := _TIME.fullmatch(text)):
+        return text
+    hour = int(found[1])
+    if hour <= 12 and re.search(rf"(?i){_MORNING}|a\.? ?m|vorm|ص", text):
+        hour %= 12
+    elif hour < 12 and re.search(rf"(?i){_AFTERNOON}|p\.? ?m|nachm|م", text):
+        hour += 0 if "中午" in text and hour == 11 else 12
+    elif hour == 12 and "晚上" in text:
+        hour = 0
+    minutes_on = ":".join(filter(None, found.group(2, 3)))
+    in_ascii = re.sub(r"\d", lambda digit: str(int(digit[0])), minutes_on)
+    return f"{hour}:{in_ascii}{found[5] or ''}"
+
+
+def _date(day: str, order: str) -> date | None:
+    numbers = _numbers(day)
+    year, month, number = (numbers[place] for place in _ORDERS[order])
+    with suppress(ValueError):
+        # Other years are in another calendar, such as the Thai one.
+        if year <= _LAST_SHORT_YEAR or 1900 < year < 2100:
+            return date(year if year > 1900 else 2000 + year, month, number)
+    return None
+
+
+def _dates(days: Mapping[int, str], order: str | None, name: str) -> dict[int, date]:
+    readings: dict[str, list[date]] = {one: [] for one in ([order] if order else _ORDERS)}
+    for row, day in days.items():
+        for one in list(readings):
+            if found := _date(day, one):
+                readings[one].append(found)
+            else:
+                del readings[one]
+        if not readings:
+            raise InputError(
+                f"{name}, line {row + 1}: {day} is not a date in the order of day and month that "
+                "the lines above allow. Write it year first, as in 2024-03-01."
+            )
+    if not order:
+        _drop_unlikely(readings)
+    possible = {tuple(dates) for dates in readings.values()}
+    possible = {dates for dates in possible if list(dates) == sorted(dates)} or possible
+    if len(possible) != 1:
+        row, day = next(iter(days.items()))
+        choices = " or ".join(f'"Dates: {one}"' for one in (readings or _ORDERS))
+        raise InputError(
+            f"{name}, line {row + 1}: {day} has more than one reading, and no other date in the "
+            f"file settles it. Add the line {choices} at the top of the file."
+        )
+    return dict(zip(days, possible.pop(), strict=True))
+
+
+def _drop_unlikely(readings: dict[str, list[date]]) -> None:
+    """Few locales put a two-digit year first, so that counts only if it brings the dates closer."""
+    spans = {order: max(dates) - min(dates) for order, dates in readings.items()}
+    own = spans.pop("year/month/day", None)
+    if own is not None and (not spans or own >= min(spans.values())):
+        del readings["year/month/day"]
