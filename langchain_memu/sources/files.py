@@ -71,8 +71,14 @@ def _unmarked_utf16(data: bytes) -> str | None:
     start = data[:4096]
     # Chinese has few zero bytes, and those of 一 and the wide space are on the other side.
     if 0 in start or (len(start) >= 8 and not _is_utf8_text(data)):
-        shares = {name: _usual_share(start.decode(name, "replace")) for name in _UTF16}
-        if shares[best := max(_UTF16, key=shares.__getitem__)] >= 0.85:
+        texts = {name: start.decode(name, "replace") for name in _UTF16}
+        # A few Western letters can pair up as traditional characters by chance.
+        traditional = 0 in start or len(start) >= 24
+        scores = {
+            name: (_usual_share(text, traditional), sum(map(str.isascii, text)))
+            for name, text in texts.items()
+        }
+        if scores[best := max(_UTF16, key=scores.__getitem__)][0] >= 0.85:
             return best
     even, odd = start[::2].count(0), start[1::2].count(0)
     if max(even, odd) < max(2, len(start) // 40):
@@ -87,10 +93,14 @@ def _is_utf8_text(data: bytes) -> bool:
         return False
 
 
-def _usual_share(text: str) -> float:
+def _usual_share(text: str, traditional: bool) -> float:
     """Return how much of a text is ASCII or everyday Chinese."""
-    codes = [character.encode("gb2312", "ignore") for character in _NOT_TEXT.sub("", text)]
-    return sum(len(code) == 1 or (len(code) == 2 and _is_usual(code)) for code in codes) / len(text)
+    return sum(
+        character.isascii()
+        or _is_usual(character.encode("gb2312", "ignore") or b"??")
+        or (traditional and b"\xa4\x40" <= character.encode("big5", "ignore") <= b"\xc6\x7e")
+        for character in _NOT_TEXT.sub("", text)
+    ) / len(text)
 
 
 def _is_usual(code: bytes) -> bool:

@@ -248,7 +248,13 @@ def test_logs_agendas_and_diaries_stay_documents(load, text):
 
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize(
-    "text", ["我们一起去，一个一个来。", "今天天气很好", "\u3000\u3000第一章\n开始"]
+    "text",
+    [
+        "我们一起去，一个一个来。",
+        "今天天气很好",
+        "我們一起去公園，你覺得怎麼樣？",
+        "\u3000\u3000第一章\n开始",
+    ],
 )
 def test_chinese_utf16_needs_no_byte_order_mark(load, text, encoding):
     assert texts(load("a.txt", text.encode(encoding))) == [text.strip()]

@@ -50,7 +50,9 @@ class Label(NamedTuple):
 def read_label(line: str, row: int = 0) -> Label | None:
     """Read a line's label, if it has one."""
     line = line.strip()
-    if not (found := _PLAIN.fullmatch(line) or _FREE.fullmatch(line)):
+    if not re.search("[:：]", line) or not (
+        found := _PLAIN.fullmatch(line) or _FREE.fullmatch(line)
+    ):
         return None
     if not re.search(r"[^\x00-@\[-`{-\x7f]|\d{3}", found["name"]) or STAMPED.fullmatch(
         found["name"]

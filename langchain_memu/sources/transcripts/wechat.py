@@ -13,7 +13,7 @@ from langchain_memu.sources.transcripts.turns import Doubt, Transcript, Turn, ga
 _NAME = r"(?P<name>[^\s#:：][^:：]{0,59}?)"
 _HEADINGS = [
     re.compile(rf"(?P<stamp>(?>{MOMENT}))\s+{_NAME}"),
-    re.compile(rf"{_NAME}(?:\s+|\s?[(（\[])(?P<stamp>{MOMENT}|{CLOCK})[)）\]]?"),
+    re.compile(rf"{_NAME}(?:\s{{1,8}}|\s?[(（\[])(?P<stamp>{MOMENT}|{CLOCK})[)）\]]?"),
 ]
 _PLACEHOLDER = re.compile(
     r"^\[(?:图片|语音|视频|文件|表情|动画表情|位置|Photo|Image|Voice|Video|File|Sticker)\]$",
@@ -25,7 +25,7 @@ def read_wechat(lines: Sequence[str], *, certain: bool) -> Transcript | None:
     """Return the turns, if it is such a chat."""
     by_shape: dict[tuple[int, str], list[Turn]] = {}
     for row, line in enumerate(map(str.strip, lines)):
-        for kind, heading in enumerate(_HEADINGS):
+        for kind, heading in enumerate(_HEADINGS if re.search(r"\d[:.]\d\d", line) else ()):
             if found := heading.fullmatch(line):
                 turn = Turn(row, tidy(found["name"]), found["stamp"], "")
                 by_shape.setdefault((kind, shape(found["stamp"])), []).append(turn)

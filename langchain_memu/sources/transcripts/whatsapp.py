@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from langchain_memu.sources.transcripts.invisible import visible
-from langchain_memu.sources.transcripts.labels import labels
+from langchain_memu.sources.transcripts.labels import read_label
 from langchain_memu.sources.transcripts.notices import ENCRYPTION, is_known_notice
 from langchain_memu.sources.transcripts.speakers import is_conversational, is_header, tidy
 from langchain_memu.sources.transcripts.stamps import DAY_AND_MINUTE, DAY_AND_TIME
@@ -65,7 +65,8 @@ def read_whatsapp(lines: Sequence[str], written: Sequence[str]) -> Transcript | 
         has_markers |= speech != text or bool(ENCRYPTION.match(text))
         starts.append(Turn(row, name, start["android"] or start["ios"], speech))
     names = {turn.name for turn in starts if turn.name}
-    others = [label for label in labels(lines) if label.row not in found and label.row > min(found)]
+    below = range(starts[0].row, len(lines))
+    others = filter(None, (read_label(lines[row], row) for row in below if row not in found))
     strays = [label.row for label in others if label.stamp or label.name in names]
     if not names or not (has_markers or (_is_chat(starts) and len(strays) < len(starts))):
         return None
