@@ -1,6 +1,6 @@
 """Reading transcripts: choosing the reader for a text, and accounting for every line of it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import tzinfo
 
 from langchain_memu.domain.errors import InputError
@@ -48,7 +48,7 @@ def read_transcript(text: str, name: str, zone: tzinfo, *, certain: bool) -> Sou
 
 def _read_chat(lines: Sequence[str], written: Sequence[str], certain: bool) -> Transcript | None:
     """Prefer a reader that explains the file from its top, since a message may quote a chat."""
-    readers = (
+    readers: tuple[Callable[[], Transcript | None], ...] = (
         lambda: read_zoom(lines),
         lambda: read_whatsapp(lines, written),
         lambda: read_wechat(lines, certain=certain),

@@ -56,7 +56,7 @@ def _has_date(turn: Turn) -> bool:
 def _headings(lines: Sequence[str], found: Sequence[Turn]) -> tuple[list[Turn], dict[int, Doubt]]:
     """Leave out the lines of speech that happen to end in a time."""
     counts = Counter(turn.name for turn in found)
-    rows = {turn.row for turn in found if counts[turn.name] > 1 or is_name(str(turn.name))}
+    rows = {t.row for t in found if counts[t.name] > 1 or (_has_date(t) and is_name(str(t.name)))}
     spaced = {t.row for t in found if not t.row or not re.search(r"[^\W\d]", lines[t.row - 1])}
     is_spaced = 2 * len(spaced - {found[0].row}) >= len(found) - 1
     starts, doubts = list[Turn](), dict[int, Doubt]()
