@@ -161,7 +161,7 @@ class MemoryService(EngineOwner):
         """Store messages, documents or a file. Repeating a call never stores anything twice.
 
         Args:
-            messages: Text, messages in any common format, or LangChain documents.
+            messages: Text, messages, LangChain documents or chat sessions, or mem0 memories.
             user: The scope to write under.
             conversation_id: Calls that share one append to one conversation.
             at: When it was said, for messages with no `created_at`. The default is now.

@@ -40,6 +40,8 @@ class Message:
     created_at: datetime | None = None
     metadata: Mapping[Any, Any] = field(default_factory=dict)
     """Its own, as it was given, until `sources/preparing.py` checks it and adds the call's."""
+    expires_at: datetime | None = None
+    """The deadline that an imported fact brings with it."""
 
     @property
     def digest(self) -> str:

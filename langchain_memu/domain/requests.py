@@ -105,6 +105,11 @@ class Source:
     """A `data:` URL. A model's description of it becomes the source's one passage."""
     metadata: Metadata = field(default_factory=dict)
     """The call's. Outside a conversation, the same text with other metadata is another source."""
+    warnings: Sequence[str] = ()
+    lacks_ids: bool = False
+    """Whether it is a whole exported chat, whose ids `sources/derived_ids.py` is to make."""
+    holds_facts: bool = False
+    """Whether its messages are facts that another system extracted. It is then the only source."""
 
     def resource(self, scope: Scope) -> Resource:
         """Return the resource that it belongs to: its conversation's, or else one of its own."""

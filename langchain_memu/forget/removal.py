@@ -37,6 +37,8 @@ def removal_of(
     derived = DerivedRecords.of_changing(index, items)
     said = (item for item in items if item.is_verbatim)
     markers, emptied = _settle_resources(index, [*named, *filter(None, holders)], said)
+    # An imported fact, which alone has a digest, would come back with the next export.
+    markers += [_forgotten_record([item]) for item in items if item.remembered and item.digest]
     put = [Stored(replace(marker, expired=expired)) for marker in markers]
     delete = {record.id: record for record in (*derived.delete, *items, *emptied)}
     kept = [stored for stored in derived.put(store) if stored.record.id not in delete]

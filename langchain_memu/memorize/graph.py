@@ -8,7 +8,16 @@ from langgraph.graph import END, START, StateGraph
 
 from langchain_memu.domain.results import MemorizeResult
 from langchain_memu.graphs import Graph, Node, Update, compile_embeddable
-from langchain_memu.memorize import extract, images, reconcile, result, summaries, verbatim, windows
+from langchain_memu.memorize import (
+    extract,
+    images,
+    imported,
+    reconcile,
+    result,
+    summaries,
+    verbatim,
+    windows,
+)
 from langchain_memu.memorize.state import Consolidated, ConsolidateInput, Input, Memorized, State
 from langchain_memu.runtime import Runtime
 
@@ -21,19 +30,24 @@ def build_memorize_graph(runtime: Runtime, publish: Callable[[MemorizeResult], U
     graph: Builder = StateGraph(State, input_schema=Input, output_schema=Memorized)
     _add(graph, runtime, "describe_images", images.describe_images)
     _add(graph, runtime, "store_verbatim", verbatim.store_verbatim)
+    _add(graph, runtime, "store_facts", imported.store_facts)
     finish = partial(result.build_result, publish)
     _add_reading(graph, runtime, windows.plan_windows, summaries.update_summaries, finish)
 
     def first(state: State) -> str:
         if "request" not in state:
             return "plan_windows"
+        if any(source.holds_facts for source in state["request"].sources):
+            return "store_facts"
         has_image = any(source.image for source in state["request"].sources)
         return "describe_images" if has_image else "store_verbatim"
 
     def after_storing(state: State) -> str:
         return "plan_windows" if runtime.extracts else "build_result"
 
-    graph.add_conditional_edges(START, first, ["describe_images", "store_verbatim", "plan_windows"])
+    starts = ["describe_images", "store_verbatim", "store_facts", "plan_windows"]
+    graph.add_conditional_edges(START, first, starts)
+    graph.add_edge("store_facts", "build_result")
     graph.add_edge("describe_images", "store_verbatim")
     graph.add_conditional_edges("store_verbatim", after_storing, ["plan_windows", "build_result"])
     return compile_embeddable(graph, "memu_memorize")

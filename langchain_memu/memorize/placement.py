@@ -15,7 +15,7 @@ def as_items(
     index: Index, resource: Resource, source: Source, at: datetime, forgotten: dict[str, Mark]
 ) -> list[Item]:
     """Give each message the id and place that it has in the store, or will have."""
-    messages, appends = _without_duplicates(source.messages), source.conversation_id is not None
+    messages, appends = without_duplicates(source.messages), source.conversation_id is not None
     tail = index.tail(resource.id, len(messages), forgotten) if appends else []
     repeated = _repeated(index, tail, messages)
     replayed = _replayed(index, resource.id, messages, forgotten)
@@ -120,7 +120,8 @@ def _has_own_id(index: Index, mark: Mark) -> bool:
     return item is None or item.message_ids != (item.id,)
 
 
-def _without_duplicates(messages: Sequence[Message]) -> list[Message]:
+def without_duplicates(messages: Sequence[Message]) -> list[Message]:
+    """Return each message once. Two that differ under one id are an error."""
     by_id: dict[str | int, Message] = {}
     for number, message in enumerate(messages):
         if by_id.setdefault(message.id or number, message).digest != message.digest:

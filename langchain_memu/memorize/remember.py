@@ -57,7 +57,14 @@ def _new_fact(index: Index, request: RememberRequest, deadline: datetime | None)
     # The id leaves out the time, so that two processes which race write the same record.
     ids = (digest("remembered", request.scope, request.text, number) for number in count())
     fact_id = next(one for one in ids if not (index.item(one) or index.facts.find("claim", one)))
-    fact = Item(
+    return as_mention(index.facts, stated_fact(index.facts, request, fact_id, deadline))
+
+
+def stated_fact(
+    known: Facts, request: RememberRequest, fact_id: str, deadline: datetime | None
+) -> Item:
+    """Return the item for a fact that has no source message. It has no claim yet."""
+    return Item(
         id=fact_id,
         scope=request.scope,
         memory_type=request.memory_type,
@@ -67,20 +74,25 @@ def _new_fact(index: Index, request: RememberRequest, deadline: datetime | None)
         position=0,
         categories={},
         role="user",
-        arrival=index.facts.last_arrival + 1,
+        arrival=known.last_arrival + 1,
+        pinned=request.pinned,
         remembered=True,
         metadata=request.metadata,
         expires_at=deadline,
     )
+
+
+def as_mention(known: Facts, fact: Item) -> Item:
+    """Give a stated fact the claim of one with the same words, or else its own."""
     # A document's fact, or one of another type, must not come to stand for this one.
     claims = (
         other.claim
-        for other in index.facts.duplicates_of(fact)
+        for other in known.duplicates_of(fact)
         if (other.role, other.memory_type) == (fact.role, fact.memory_type)
         and _has_tags(other, fact)
     )
-    claim = next(claims, fact_id)
-    return replace(fact, claim=claim, pinned=request.pinned or inherits_pin(index.facts, claim))
+    claim = next(claims, fact.id)
+    return replace(fact, claim=claim, pinned=fact.pinned or inherits_pin(known, claim))
 
 
 def _repeated_by(known: Facts, fact: Item) -> Item | None:

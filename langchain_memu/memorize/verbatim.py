@@ -55,6 +55,8 @@ class _Plan:
                 self.refused += 1
                 continue
             self.item_ids.append(item.id)
+            if old and source.lacks_ids and old.text.startswith(item.text):
+                continue  # An earlier export has only the start of a merged run of messages.
             if old is None or (old.digest != item.digest and not source.image):
                 self.fresh[item.id] = replace(item, pinned=old.pinned) if old else item
                 self.edited += [old] if old else []
@@ -135,19 +137,27 @@ def store_verbatim(runtime: Runtime, state: State) -> Update:
     plan = write_embedded(runtime, scope, prepare, progress=request.progress)
     warnings = [] if sources else ["There was no user or assistant text, so nothing was stored."]
     warnings += request.warnings
-    if plan.expired:
-        warnings.append(
-            f"{plan.expired} of the messages or passages had already expired and were not stored. "
-            "To keep them, give a later expires_at."
-        )
-    if plan.refused:
-        warnings.append(
-            f"{plan.refused} of the messages had been forgotten and were not stored again. "
-            "To bring them back, store them under a new conversation_id."
-        )
+    warnings += not_stored("messages or passages", expired=plan.expired)
+    warnings += not_stored("messages", forgotten=plan.refused)
     return {
         "resource_ids": ids,
         "item_ids": plan.item_ids,
         "written": list(plan.fresh),
         "warnings": warnings,
     }
+
+
+def not_stored(what: str, expired: int = 0, forgotten: int = 0) -> list[str]:
+    """Return the warnings for input that came too late, or that had been forgotten."""
+    warnings = []
+    if expired:
+        warnings.append(
+            f"{expired} of the {what} had already expired and were not stored. "
+            "To keep them, give a later expires_at."
+        )
+    if forgotten:
+        warnings.append(
+            f"{forgotten} of the {what} had been forgotten and were not stored again. "
+            "To bring them back, store them under a new conversation_id."
+        )
+    return warnings

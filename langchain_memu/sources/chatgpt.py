@@ -3,20 +3,22 @@
 A conversation there is a tree, which forks at each edited question and regenerated answer.
 """
 
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from pydantic import BaseModel
 
-from langchain_memu.domain.errors import InputError, validating
+from langchain_memu.domain.errors import InputError, shown, validating
 from langchain_memu.domain.messages import ROLES
-from langchain_memu.sources.json_files import place_of
+from langchain_memu.sources.chatgpt_marks import without_marks
+from langchain_memu.sources.json_files import Located, place_of
 
-# The others are code for tools, their output, reasoning and custom instructions.
 _SHOWN_CONTENT_TYPES = ("text", "multimodal_text")
-# Citations are written between private-use characters, and mean nothing outside the app.
-_CITATION = re.compile("\ue200(?:file)?cite\ue202[^\ue200\ue201]*\ue201")
+# Code for tools, their output, reasoning and custom instructions.
+_HIDDEN_CONTENT_TYPES = (
+    "code execution_output computer_output system_error tether_quote tether_browsing_display "
+    "sonic_webpage thoughts reasoning_recap user_editable_context model_editable_context"
+).split()
 
 
 class _Author(BaseModel):
@@ -40,7 +42,7 @@ class _ExportedMessage(BaseModel):
     def is_shown(self) -> bool:
         return (
             ROLES.get(self.author.role.lower(), "unknown") is not None
-            and self.content.content_type in _SHOWN_CONTENT_TYPES
+            and self.content.content_type not in _HIDDEN_CONTENT_TYPES
             and self.recipient in (None, "all")
             and not (self.metadata or {}).get("is_visually_hidden_from_conversation")
         )
@@ -49,7 +51,8 @@ class _ExportedMessage(BaseModel):
     def text(self) -> str:
         # Of the parts that are objects, only what was said in voice mode has text.
         parts = (p.get("text") if isinstance(p, dict) else p for p in self.content.parts or ())
-        return _CITATION.sub("", "\n".join(str(part) for part in parts if part))
+        text = "\n".join(str(part) for part in parts if part)
+        return without_marks(text, is_answer=ROLES.get(self.author.role.lower()) == "assistant")
 
 
 class _TreeNode(BaseModel):
@@ -64,20 +67,30 @@ class _ExportedConversation(BaseModel):
 
 def current_branch(
     raw: Mapping[str, Any], name: str, place: str
-) -> Iterator[tuple[dict[str, Any], str]]:
-    """Yield the messages that the user last saw, oldest first, each with its place in the file."""
+) -> tuple[list[Located], list[str]]:
+    """Return the messages that the user last saw, oldest first, and warnings of any not read."""
     subject = f"{place} is not a conversation as ChatGPT exports them"
     with validating(InputError, subject, "Export it again."):
         conversation = _ExportedConversation.model_validate(raw)
+    turns: list[Located] = []
+    warnings = []
     for key in _branch_keys(conversation, place):
-        if (message := conversation.mapping[key].message) and message.is_shown:
+        if not (message := conversation.mapping[key].message) or not message.is_shown:
+            continue
+        where = f"{place_of(raw['mapping'][key], name) or place}: the message"
+        if (kind := message.content.content_type) not in _SHOWN_CONTENT_TYPES:
+            warnings.append(f"{name}: messages of the unknown type {shown(kind)} were not stored.")
+        elif "parts" not in message.content.model_fields_set:
+            raise InputError(f'{where} has no "parts". Export it again.')
+        else:
             fields = {
                 "role": message.author.role,
                 "content": message.text,
                 "id": message.id or key,
                 "created_at": message.create_time or None,
             }
-            yield fields, f"{place_of(raw['mapping'][key], name)}: the message"
+            turns.append((fields, where))
+    return turns, warnings
 
 
 def _branch_keys(conversation: _ExportedConversation, place: str) -> list[str]:

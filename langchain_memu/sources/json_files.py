@@ -12,6 +12,9 @@ from typing import Any
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import InputError
 
+Located = tuple[Any, str]
+"""A JSON value, and the place that an error about it names."""
+
 _GAP = re.compile(r"\s*")
 _STRING_OR_BRACE = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|([{}])', re.DOTALL)
 

@@ -9,15 +9,17 @@ from langchain_memu.domain.messages import Message
 from langchain_memu.domain.metadata import Metadata, with_own
 from langchain_memu.domain.redaction import Redactor
 from langchain_memu.domain.requests import Source
+from langchain_memu.sources.derived_ids import with_derived_ids
 from langchain_memu.sources.documents import passages
 
 _MOST_WARNINGS = 5
+_MOST_READER_WARNINGS = 20
 
 
 def prepare(
     sources: Sequence[Source], metadata: Metadata, redactor: Redactor
 ) -> tuple[list[Source], list[str]]:
-    """Return the sources that still hold something, and warnings of metadata that was left out.
+    """Return the sources that still hold something, and warnings of what was left out.
 
     Loaders attach whatever they like to a document, so its own metadata cannot fail a call.
     """
@@ -45,4 +47,11 @@ def prepare(
             url, tags = redactor.text(source.url), redactor.json(metadata)
             prepared.append(replace(source, messages=messages, url=url, metadata=tags))
     warnings = [f"Some metadata was not stored. {problem}" for problem in problems]
-    return prepared, warnings[:_MOST_WARNINGS]
+    return list(with_derived_ids(prepared)), _from_readers(sources) + warnings[:_MOST_WARNINGS]
+
+
+def _from_readers(sources: Sequence[Source]) -> list[str]:
+    warnings = list(dict.fromkeys(warning for source in sources for warning in source.warnings))
+    more = len(warnings) - _MOST_READER_WARNINGS
+    rest = [f"There were {more:,} more warnings about the input."] if more > 0 else []
+    return warnings[:_MOST_READER_WARNINGS] + rest

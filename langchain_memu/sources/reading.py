@@ -14,13 +14,16 @@ from langchain_core.documents import Document
 
 from langchain_memu.domain import limits
 from langchain_memu.domain.errors import InputError, shown
-from langchain_memu.domain.messages import parse_messages
+from langchain_memu.domain.messages import parse_messages, wrapped_messages
 from langchain_memu.domain.records import Modality
 from langchain_memu.domain.requests import Source
 from langchain_memu.domain.text import well_formed
-from langchain_memu.sources.chats import read_chats
+from langchain_memu.sources.archives import chat_files, is_archive
+from langchain_memu.sources.chat_apps import refuse_file
+from langchain_memu.sources.chats import is_export, read_chats, read_exports
 from langchain_memu.sources.documents import read_documents, whole
 from langchain_memu.sources.files import decode_text, read_bytes
+from langchain_memu.sources.sessions import is_from_loader
 from langchain_memu.sources.transcripts import read_transcript
 
 _URL = re.compile(r"\s*([a-z][a-z0-9+.-]+:/|data:)", re.IGNORECASE)
@@ -41,8 +44,6 @@ _UNREADABLE = {
     b"%PDF-": f"is a PDF. {_USE_A_LOADER}",
     b"{\\rtf": f"is RTF. Save it as plain text, or: {_USE_A_LOADER}",
     b"\xd0\xcf\x11\xe0": f"is an Office file. {_USE_A_LOADER}",
-    b"PK\x03\x04": "is a ZIP archive or an Office file. Unpack a ChatGPT export and give its "
-    f"conversations.json. For anything else: {_USE_A_LOADER}",
     b"\x1f\x8b": "is compressed. Unpack it first.",
 }
 
@@ -71,7 +72,12 @@ def read_sources(
     if len(sources) > 1 or any(source.image for source in sources):
         what = f"{len(sources)} separate sources" if len(sources) > 1 else "an image"
         raise InputError(f"conversation_id names one thread, but this is {what}. Leave it out.")
-    return [replace(source, conversation_id=conversation_id) for source in sources]
+    # The caller may be appending, and only its time tells one "yes" from an earlier one.
+    is_dated = all(message.created_at for source in sources for message in source.messages)
+    return [
+        replace(source, conversation_id=conversation_id, lacks_ids=source.lacks_ids and is_dated)
+        for source in sources
+    ]
 
 
 def _read_objects(given: object, modality: object, zone: tzinfo) -> list[Source]:
@@ -79,19 +85,41 @@ def _read_objects(given: object, modality: object, zone: tzinfo) -> list[Source]
         raise InputError("A file or an image is passed by its path, as resource_url=...")
     if isinstance(given, str) and modality == "document":
         given = Document(given)
-    given = [given] if isinstance(given, Document) else given
+    if isinstance(given, Document) or is_from_loader(given) or _is_whole_export(given):
+        given = [given]
     if isinstance(given, Iterable):
         rest = iter(given)
         first = list(islice(rest, 1))
         entries = chain(first, rest)
         if first and isinstance(first[0], Document) and modality != "conversation":
             return read_documents(entries)
+        if first and modality != "document":
+            if is_export(first[0]):
+                return _with_content(read_exports(entries, zone))
+            if is_from_loader(first[0]):
+                # Messages outside a session may be only part of their chat, and so get no ids.
+                session = {"messages": list(islice(entries, limits.MESSAGES_PER_CALL + 1))}
+                read = _with_content(read_exports([session], zone))
+                return [replace(source, lacks_ids=False) for source in read]
         # A lazy loader or a generator can be read only once.
         given = entries if isinstance(given, Iterator) else given
     if modality == "document":
         raise InputError('modality="document" takes one text, LangChain Documents or a file.')
     found = parse_messages(given, zone)
     return [Source(found)] if found else []
+
+
+def _is_whole_export(given: object) -> bool:
+    """A lone wrapper around ordinary messages is only a way to pass them."""
+    wrapped = wrapped_messages(given)
+    return is_export(given) if wrapped is None else any(map(is_from_loader, wrapped))
+
+
+def _with_content(sources: list[Source]) -> list[Source]:
+    """Leave out the empty sources, but not their warnings."""
+    kept = [source for source in sources if source.messages or source.image]
+    warnings = [warning for source in sources for warning in source.warnings]
+    return [replace(one, warnings=() if n else warnings) for n, one in enumerate(kept)]
 
 
 def _local_path(given: object) -> Path:
@@ -109,7 +137,20 @@ def _local_path(given: object) -> Path:
 
 
 def _read_file(path: Path, modality: object, zone: tzinfo) -> list[Source]:
-    data, url = read_bytes(path), well_formed(str(path))
+    files = chat_files(path) if is_archive(path) else [(path, read_bytes(path))]
+    found = [source for name, data in files for source in _read_content(name, data, modality, zone)]
+    url = well_formed(str(path))
+    if not (sources := _with_content(found)):
+        raise InputError(
+            f"{url} is empty, or has no text from a user or an assistant. Check the file."
+        )
+    if len(sources) > 1 and any(source.holds_facts for source in sources):
+        raise InputError(f"{url} has memories among other files. Unpack it and give each one.")
+    return [replace(source, url=url) for source in sources]
+
+
+def _read_content(path: Path, data: bytes, modality: object, zone: tzinfo) -> list[Source]:
+    url = well_formed(str(path))
     kind = _file_kind(path, data, modality)
     if kind == "image":
         return [Source([], "image", url=url, image=_image_url(path, data))]
@@ -122,11 +163,7 @@ def _read_file(path: Path, modality: object, zone: tzinfo) -> list[Source]:
         sources = [Source(turns)]
     else:
         sources = [Source(whole(text, {}), "document")]
-    if not any(source.messages for source in sources):
-        raise InputError(
-            f"{url} is empty, or has no text from a user or an assistant. Check the file."
-        )
-    return [replace(source, url=url) for source in sources if source.messages]
+    return sources
 
 
 def _file_kind(path: Path, data: bytes, modality: object) -> Literal["image", "json", "text"]:
@@ -136,6 +173,8 @@ def _file_kind(path: Path, data: bytes, modality: object) -> Literal["image", "j
         if modality not in (None, "image"):
             raise InputError(f"{path} is an image, not a {modality}. Leave modality out.")
         return "image"
+    if modality != "document":
+        refuse_file(path, data)
     for start, advice in _UNREADABLE.items():
         if data.startswith(start):
             raise InputError(f"{path} {advice}")
