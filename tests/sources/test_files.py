@@ -72,7 +72,7 @@ def test_another_or_a_damaged_encoding_names_its_line(load, second_line):
     ("name", "content", "advice"),
     [
         ("a.txt", b"%PDF-1.7 text", "PDF.*loader"),
-        ("export.zip", b"PK\x03\x04", "conversations.json"),
+        ("export.zip", b"PK\x05\x06" + bytes(18), "conversations.json"),
         ("a.csv", "role,content", "loader"),
         ("a.mp3", b"ID3", "Transcribe"),
         ("a.png", "not a picture", "not a PNG"),
