@@ -140,7 +140,7 @@ def _parse_entries(entries: Iterable[Located], zone: tzinfo) -> list[Message]:
     messages = []
     for raw, place in entries:
         try:
-            message = parse_message(from_sharegpt(raw), zone, place)
+            message = parse_message(from_sharegpt(raw, place), zone, place)
         except InputError:
             refuse_entry(raw, place)
             raise

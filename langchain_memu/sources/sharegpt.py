@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.messages import plain_keys
 
 _ROLES = {
@@ -17,10 +18,12 @@ def sharegpt_turns(fields: Mapping[str, Any]) -> list[Any] | None:
     return turns if isinstance(turns, list) and not {"role", "content"} & fields.keys() else None
 
 
-def from_sharegpt(turn: object) -> object:
+def from_sharegpt(turn: object, place: str) -> object:
     """Return a ShareGPT turn with the usual keys, and anything else as it is."""
     fields = plain_keys(turn) if isinstance(turn, Mapping) else {}
-    if "role" in fields or not (isinstance(fields.get("from"), str) and "value" in fields):
+    if {"role", "type"} & fields.keys() or not isinstance(fields.get("from"), str):
         return turn
+    if "value" not in fields:
+        raise InputError(f'{place} has "from" but no "value". Put its text under that key.')
     role = fields["from"].strip().lower().replace("-", "_")
     return fields | {"role": _ROLES.get(role, fields["from"]), "content": fields["value"]}

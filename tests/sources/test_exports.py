@@ -233,6 +233,7 @@ DISCORD = {"type": "Default", "author": {"name": "ana"}, "timestamp": "2024-03-0
         ("a.zip", zipped({"conversations.json": []}, zipfile.ZIP_BZIP2), "Deflate"),
         ("a.zip", zipped({"conversations.json": b"[\n{]"}), "a.zip.conversations.json, line 2"),
         ("a.json", [{"conversations": [{"from": "Mira", "value": "Hi"}]}], "unknown role 'Mira'"),
+        ("a.json", [{"conversations": [{"from": "human"}]}], 'no "value"'),
         ("a.json", [{"chat_messages": [{"sender": "human"}]}], 'no "text"'),
     ],
     ids=lambda value: value[:30] if isinstance(value, str) else "",
