@@ -72,7 +72,7 @@ def memorize(
     expires_at: str | None,
     as_json: bool,
 ) -> None:
-    """Store FILE, a JSON chat, ChatGPT export, transcript, text, Markdown or image."""
+    """Store FILE: a chat or its export, a transcript, subtitles, text, Markdown or an image."""
     result = service.memorize_sync(
         resource_url=file,
         modality=modality,
