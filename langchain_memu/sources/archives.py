@@ -47,9 +47,15 @@ def chat_files(path: Path) -> Iterator[tuple[Path, bytes]]:
 def _chosen(path: Path, members: list[ZipInfo]) -> list[ZipInfo]:
     # macOS adds a "._" file of attributes for each real one.
     names = {m: name for m in members if (name := _base_name(m)) and not name.startswith("._")}
-    if exported := [member for member, name in names.items() if _CONVERSATIONS.fullmatch(name)]:
-        return sorted(exported, key=lambda member: (len(member.filename), member.filename))
+    exported = [member for member, name in names.items() if _CONVERSATIONS.fullmatch(name)]
     chats = [member for member, name in names.items() if _WHATSAPP.fullmatch(name)]
+    if exported and chats:  # Either may be an attachment of the other.
+        raise InputError(
+            f"{path} holds both {names[exported[0]]} and a WhatsApp chat. Unpack it, and give the "
+            "one to store."
+        )
+    if exported:
+        return sorted(exported, key=lambda member: (len(member.filename), member.filename))
     if len(chats) == 1:
         return chats
     if chats:

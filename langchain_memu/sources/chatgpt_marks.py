@@ -11,7 +11,8 @@ _STRING = r'"((?:[^"\\\n]|\\.)*)"'
 _ENTITY_NAME = re.compile(rf'\[\s*"\w+",\s*{_STRING}')
 # Some exports lose the private-use characters. In code, the same text is an index.
 _CODE_OR_BARE_ENTITY = re.compile(
-    rf'(?s:```.*?```)|`[^`\n]*`|(?<![A-Za-z_.])entity\["\w+", ?{_STRING}(?:,[^\[\]\n]*)?\]'
+    r"(?s:```.*?```)|`[^`\n]*`|(?m:^(?: {4}|\t)(?!\s*(?:[-*+]|\d+\.) ).*)|"
+    rf'(?<![A-Za-z_.])entity\["\w+", ?{_STRING}(?:,[^\[\]\n]*)?\]'
 )
 _NOT_WORDS = re.compile(r"turn\d+[a-z]+\d+|\s*[{\[]")
 _FORMULA = re.compile(rf'"content":\s*{_STRING}')

@@ -177,6 +177,16 @@ def test_a_whatsapp_zip_is_read_as_its_text(said):
     assert said("a.zip", zipped(files)) == [("Ana", "Hi Ben"), ("Ben", "Hi Ana")]
 
 
+def test_a_zip_with_two_kinds_of_chat_is_refused(said):
+    with pytest.raises(InputError, match="holds both"):
+        said("a.zip", zipped({"_chat.txt": b"Ana: Hi", "conversations.json": [chatgpt("c", "Hi")]}))
+
+
+def test_indented_code_is_not_taken_for_a_mark(said):
+    answer = 'Try:\n\n    x = entity["name", "age"]\n    - entity["city", "Oslo"]'
+    assert said("a.json", [chatgpt("c", "Hi", answer)])[1][1].endswith('"age"]\n    - Oslo')
+
+
 def test_the_size_limit_counts_chats_after_decompression_and_not_media(said, monkeypatch):
     monkeypatch.setattr(limits, "FILE_BYTES", 2000)
     files = {"a.wav": bytes(9000), "conversations.json": [chatgpt("c", "Hi")]}
