@@ -77,18 +77,12 @@ class MemuInChain(Memu):
 
 
 class MemuReranked(Memu):
-    """This library with the cross-encoder, set as docs/ranking.md shows."""
+    """This library with `LocalReranker` as it comes."""
 
     def open(self, folder):
-        from langchain_classic.retrievers.document_compressors import CrossEncoderReranker
-        from langchain_community.cross_encoders import HuggingFaceCrossEncoder
+        from langchain_memu import LocalReranker
 
-        model = HuggingFaceCrossEncoder(model_name="cross-encoder/ms-marco-MiniLM-L6-v2")
-        super().open(
-            folder,
-            reranker=CrossEncoderReranker(model=model, top_n=20),
-            retrieve_config={"item": {"rerank_top_k": 20, "rerank_weight": 0.5}},
-        )
+        super().open(folder, reranker=LocalReranker())
 
 
 class LangchainChroma(Contender):

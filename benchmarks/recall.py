@@ -30,7 +30,7 @@ def recall(bench: Bench) -> None:
 
 
 def reranker(bench: Bench) -> None:
-    """The same with a cross-encoder, which needs the packages that docs/ranking.md names."""
+    """The same with `LocalReranker`, which takes about a second a question."""
     reranked = (contenders.MemuReranked, {}, "reopened")
     _report(bench, {"without": (contenders.Memu, {}, "reopened"), "cross-encoder": reranked})
 

@@ -23,6 +23,7 @@ if _TYPE_CHECKING:
     from langchain_memu.integrations.langgraph_store.store import MemuStore
     from langchain_memu.integrations.nodes import memorize_node, recall_node
     from langchain_memu.models.local import LocalEmbeddings
+    from langchain_memu.models.local_reranker import LocalReranker
     from langchain_memu.retriever import MemuRetriever
     from langchain_memu.service import MemoryService, deep_retrieve
     from langchain_memu.smart_filter.manager import SmartMemoryManager
@@ -35,6 +36,7 @@ __all__ = [
     "ConfigError",
     "InputError",
     "LocalEmbeddings",
+    "LocalReranker",
     "MemoryService",
     "MemuError",
     "MemuMemory",
@@ -58,6 +60,7 @@ _HOMES = {
     "ALL_SCOPES": "domain.scope",
     "AgentMemoryMixin": "smart_filter.mixin",
     "LocalEmbeddings": "models.local",
+    "LocalReranker": "models.local_reranker",
     "MemoryService": "service",
     "MemuMemory": "integrations.chain.memory",
     "MemuMiddleware": "integrations.agent.middleware",

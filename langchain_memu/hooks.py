@@ -13,6 +13,7 @@ from langchain_memu.domain.errors import ConfigError, ModelError
 from langchain_memu.domain.redaction import Redact, Redactor
 from langchain_memu.domain.results import ItemResult, Layers
 from langchain_memu.models.failures import describe, is_refusal
+from langchain_memu.models.local_reranker import LocalReranker
 from langchain_memu.runtime import Hook, ItemRanker, RerankerError, SufficiencyJudge
 
 Ranker = Callable[[str, list[dict[str, Any]]], Iterable[Mapping[str, Any] | str]]
@@ -71,7 +72,8 @@ def reranker_hook(reranker: BaseDocumentCompressor) -> ItemRanker:
         except Exception as error:  # noqa: BLE001
             # Not chained: a server's reply may quote the key.
             problem = describe(error, reranker)
-            if is_refusal(error):
+            # The hub answers 401 for a misspelt name, and a local model has no key to check.
+            if is_refusal(error) and not isinstance(reranker, LocalReranker):
                 raise ModelError(
                     f"The reranker refused its credentials ({problem}). Check the API key."
                 ) from None

@@ -27,7 +27,7 @@ from langchain_memu.domain.redaction import Redact
 from langchain_memu.domain.scope import ScopeRules
 from langchain_memu.engine import Engine, EngineOwner, direct_input
 from langchain_memu.identity import Identity, ScopeOfUser
-from langchain_memu.models.profiles import build_chat, build_embedder
+from langchain_memu.models.profiles import build_chat, build_embedder, suited_to_reranker
 from langchain_memu.models.prompts import Prompts
 from langchain_memu.retrieve import listing
 from langchain_memu.retrieve.profile import list_profile
@@ -58,7 +58,7 @@ class MemoryService(EngineOwner):
         path: A directory for the store. With no path and no `database_config`, memory is kept
             in this process and is private to this service.
         llm: A chat model or its name. Without one, nothing needs a key.
-        embeddings: A LangChain `Embeddings`, or the name or folder of an ONNX model.
+        embeddings: A LangChain `Embeddings`, `"multilingual"`, or an ONNX model's name or folder.
         llm_profiles: OpenAI-compatible endpoints, under `"default"` and `"embedding"`.
         database_config: The store, if it is not simply `path`.
         retrieve_config: The defaults of `retrieve`.
@@ -68,7 +68,7 @@ class MemoryService(EngineOwner):
             `None` for a trusted backend. By default the user's id is the owner. It binds the
             integrations, and not direct calls of the methods below.
         prompts: Replacements for the chat model's instructions, by task.
-        reranker: A LangChain document compressor that reorders the best items.
+        reranker: Reorders the best items: `LocalReranker()`, or any LangChain document compressor.
         ranker: `ranker(query, items)` returns the items to keep, or their ids, best first.
         judge: `judge(query, context)` returns whether the context is enough, a follow-up query
             if it is not, or `None` to leave that to the usual check.
@@ -117,7 +117,9 @@ class MemoryService(EngineOwner):
             judge=None if judge is None else hooks.judge_hook(judge),
             redactor=hooks.redactor(redact),
             prompts=parse_settings(Prompts, prompts, "prompts"),
-            retrieve_config=parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"),
+            retrieve_config=suited_to_reranker(
+                parse_settings(RetrieveConfig, retrieve_config, "retrieve_config"), reranker
+            ),
             memorize_config=parse_settings(MemorizeConfig, memorize_config, "memorize_config"),
             clock=clock or (lambda: datetime.now(zone)),
             zone=zone,

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import HealthCheck, settings
 
-from langchain_memu import LocalEmbeddings, MemoryService
+from langchain_memu import LocalEmbeddings, LocalReranker, MemoryService
 from langchain_memu.testing import HashingEmbeddings
 from tests.support.servers import chroma_server, openai_server
 
@@ -52,6 +52,24 @@ def service(make_service):
 def local_model():
     """The default embedder."""
     return LocalEmbeddings()
+
+
+def _folder_in(variable):
+    if not (folder := os.environ.get(variable)):
+        pytest.skip(f"set {variable} to the model's folder; benchmarks/export_onnx.py makes one")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def multilingual():
+    """The weights that `embeddings="multilingual"` names."""
+    return LocalEmbeddings(_folder_in("MULTILINGUAL_FOLDER"))
+
+
+@pytest.fixture(scope="session")
+def cross_encoder():
+    """The weights of `LocalReranker()`."""
+    return LocalReranker(_folder_in("RERANKER_FOLDER"))
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 
-import numpy as np
 from langchain_core.utils.iter import batch_iterate
 from tqdm.auto import tqdm
 
@@ -15,7 +14,7 @@ from langchain_memu.domain.records import Entry, Record
 from langchain_memu.domain.scope import Filter
 from langchain_memu.forget.expired import has_expired, pending_removals
 from langchain_memu.runtime import Runtime
-from langchain_memu.store import Store, Stored
+from langchain_memu.store import Stored, embedded
 
 _ID = re.compile("[0-9a-f]{32}")
 # Each record may be in a partition of its own, and each partition adds a row to the batch.
@@ -69,7 +68,8 @@ def restore(runtime: Runtime, file: File, *, progress: bool) -> int:
         records = (stored for _, _, stored in read_lines(lines(), name))
         shown = tqdm(records, "Restoring", count, disable=not progress, delay=0.5)
         for batch in batch_iterate(_RECORDS_A_WRITE, shown):
-            store.overwrite(batch if keeps_vectors else _embedded_again(store, batch))
+            bare = [record for record, _ in batch]
+            store.overwrite(batch if keeps_vectors else embedded(store.embedder, bare))
     return count
 
 
@@ -84,12 +84,3 @@ def _check_fits(runtime: Runtime, place: str, header: Header, record: Record) ->
         scopes.owner in record.scope or isinstance(record, Entry)
     ):
         raise InputError(f"{place} is damaged (it has no valid id or owner). Use an intact export.")
-
-
-def _embedded_again(store: Store, batch: list[Stored]) -> list[Stored]:
-    texts = [record.searchable_texts() for record, _ in batch]
-    vectors = iter(store.embedder.documents([text for own in texts for text in own]))
-    return [
-        Stored(record, np.concatenate(list(islice(vectors, len(own)))) if own else None)
-        for (record, _), own in zip(batch, texts, strict=True)
-    ]

@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import evaluate, manage, memory, repair, serve
+from langchain_memu.cli import evaluate, manage, memory, reembed, repair, serve
 from langchain_memu.cli.common import Commands
 
 
@@ -28,6 +28,7 @@ for command in (
     manage.export,
     manage.restore,
     manage.purge,
+    reembed.reembed,
     repair.repair,
     serve.serve,
     evaluate.evaluate,

@@ -39,6 +39,63 @@ offset_option = click.option(
 )
 
 
+_embeddings_option = click.option(
+    "--embeddings",
+    metavar="MODEL",
+    help="multilingual, or an ONNX embedder's name or folder.",
+)
+
+
+def place_options(command: Command) -> Command:
+    """Add `--path` and `--url`."""
+    url = click.option("--url", envvar="MEMU_URL", help="A Chroma server, in place of --path.")
+    path = click.option(
+        "--path",
+        type=click.Path(file_okay=False),
+        default="./memory",
+        show_default=True,
+        envvar="MEMU_PATH",
+        help="The store's directory.",
+    )
+    return path(url(command))
+
+
+def embedder_options(command: Command) -> Command:
+    """Add `--embeddings` and `--embeddings-from`, which `named_embeddings` reads."""
+    imported = click.option(
+        "--embeddings-from",
+        metavar="MODULE:NAME",
+        help="A LangChain Embeddings object to import, in place of --embeddings.",
+    )
+    return _embeddings_option(imported(command))
+
+
+def named_embeddings(embeddings: str | None, embeddings_from: str | None) -> object:
+    """Return the model that the options name, or `None`."""
+    if embeddings and embeddings_from:
+        raise click.UsageError("Give either --embeddings or --embeddings-from.")
+    return values.imported(embeddings_from) if embeddings_from else embeddings or None
+
+
+def _reranker_options(command: Command) -> Command:
+    default = click.option("--rerank", is_flag=True, help="Rerank with a local cross-encoder.")
+    named = click.option(
+        "--reranker", metavar="MODEL", help="Rerank with this ONNX cross-encoder's name or folder."
+    )
+    return default(named(command))
+
+
+def _loaded_reranker(model: str | None) -> Any:
+    """A model that cannot load stops the command, where a retrieval would only warn."""
+    from langchain_core.documents import Document
+
+    from langchain_memu.models.local_reranker import LocalReranker
+
+    reranker = LocalReranker(model) if model else LocalReranker()
+    reranker.compress_documents([Document("Ready.")], "Ready?")
+    return reranker
+
+
 class Commands(click.Group):
     """Shows our errors as one message instead of a traceback."""
 
@@ -50,20 +107,12 @@ class Commands(click.Group):
             raise click.ClickException(printable(str(error))) from error
 
 
-def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
+def with_service(*, creates: bool = False, searches: bool = False) -> Callable[[Command], Command]:
     """Add the options that describe a service, and pass the open service as `service`."""
 
     def decorate(command: Command) -> Command:
-        @click.option(
-            "--path",
-            type=click.Path(file_okay=False),
-            default="./memory",
-            show_default=True,
-            envvar="MEMU_PATH",
-            help="The store's directory.",
-        )
-        @click.option("--url", envvar="MEMU_URL", help="A Chroma server, in place of --path.")
-        @click.option("--embeddings", metavar="MODEL", help="An ONNX embedder's name or folder.")
+        @place_options
+        @_embeddings_option
         @click.option("--llm", metavar="MODEL", help="A chat model. Its key is OPENAI_API_KEY.")
         @click.option("--llm-url", help="An OpenAI-compatible server. Its key is MEMU_LLM_KEY.")
         @click.option("--timezone", default="UTC", help="The zone of times without an offset.")
@@ -90,6 +139,8 @@ def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
             timezone: str,
             retention_days: float | None,
             redact: str | None,
+            rerank: bool = False,
+            reranker: str | None = None,
             **arguments: Any,
         ) -> None:
             if not (creates or url or Path(path).expanduser().exists()):
@@ -102,6 +153,7 @@ def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
                 llm=llm,
                 llm_profiles={"default": endpoint} if llm_url else None,
                 embeddings=embeddings,
+                reranker=_loaded_reranker(reranker) if rerank or reranker else None,
                 database_config={"metadata_store": store},
                 memorize_config={"retention_days": retention_days},
                 redact=None if redact is None else values.function(redact),
@@ -109,7 +161,7 @@ def with_service(*, creates: bool = False) -> Callable[[Command], Command]:
             ) as service:
                 command(service=service, **arguments)
 
-        return run
+        return _reranker_options(run) if searches else run
 
     return decorate
 

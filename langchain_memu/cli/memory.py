@@ -161,7 +161,7 @@ def remember(
 )
 @json_option
 @with_scope
-@with_service()
+@with_service(searches=True)
 def retrieve(
     service: MemoryService,
     scope: dict[str, str],

@@ -41,7 +41,7 @@ def _check_host(context: click.Context, _: click.Parameter, host: str) -> str:
     is_eager=True,
     help="The bearer token, which reaches every user. Prefer MEMU_TOKEN, which ps does not show.",
 )
-@with_service(creates=True)
+@with_service(creates=True, searches=True)
 def serve(service: MemoryService, host: str, port: int, token: str | None) -> None:
     """Serve the HTTP API, with its reference at /docs."""
     import uvicorn

@@ -1,11 +1,13 @@
 """Placing items in categories."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
-from langchain_memu.domain.config import Category
-from langchain_memu.domain.records import Item
+from langchain_memu.domain.config import DEFAULT_CATEGORIES, Category
+from langchain_memu.domain.records import Item, Record
 from langchain_memu.models.embedder import Embedder, Vectors
 from langchain_memu.ranking.terms import normalise, terms
+from langchain_memu.store import Stored
 
 _WORD_BONUS = 0.1
 _KEYWORD_BONUS = 0.3
@@ -47,3 +49,25 @@ class Categorizer:
         flaws += len(words) < _FEWEST_TERMS
         flaws -= not item.is_verbatim
         return {name: round(fits[name] - flaws, 4) for name in chosen}
+
+
+def recategorizer(records: Iterable[Record], embedder: Embedder) -> Callable[[Stored], Stored]:
+    """Return what places an item again after a change of embedder, in the categories in use.
+
+    A store has the names of its categories and not their descriptions, so with any but the
+    default ones it changes nothing. A fact keeps its categories, which their summaries cover.
+    """
+    used = {name for record in records if isinstance(record, Item) for name in record.categories}
+    known = [category for category in DEFAULT_CATEGORIES if category.name in used]
+    if not known or len(known) < len(used):
+        return lambda stored: stored
+    categorizer = Categorizer(known, embedder)
+
+    def placed(stored: Stored) -> Stored:
+        item, vectors = stored
+        if not isinstance(item, Item) or vectors is None or not item.categories:
+            return stored
+        unplaced = replace(item, categories={}) if item.is_verbatim else item
+        return Stored(replace(item, categories=categorizer.place(unplaced, vectors)), vectors)
+
+    return placed

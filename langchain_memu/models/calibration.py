@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from langchain_memu.domain.text import CJK
-from langchain_memu.models.local import DEFAULT_MODEL
+from langchain_memu.models.model_files import DEFAULT_MODEL
 
 _UNRELATED = (
     "The train to the coast leaves at dawn.",
@@ -41,8 +41,9 @@ _NOT_ENGLISH = frozenset(
 )
 _ADVICE = (
     "This text is mostly not English, and the default embedder knows only English, so it cannot "
-    "match the text by meaning. Pass a multilingual model as MemoryService(embeddings=...), such "
-    "as sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2, on a new store."
+    "match the text by meaning. "
+    'Use MemoryService(embeddings="multilingual"). To move a store that already has memories, run '
+    "`langchain-memu reembed --embeddings multilingual` with its --path or --url."
 )
 
 

@@ -1,11 +1,12 @@
 """Building models from the arguments of `MemoryService`. Nothing hosted is used unasked."""
 
-from langchain_memu.domain.config import Profile, Profiles
+from langchain_memu.domain.config import Profile, Profiles, RetrieveConfig
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.models.chat import Chat
 from langchain_memu.models.embedder import Embedder
 from langchain_memu.models.endpoints import openai_chat, openai_embeddings
 from langchain_memu.models.local import LocalEmbeddings
+from langchain_memu.models.local_reranker import ITEM_DEFAULTS, LocalReranker
 from langchain_memu.models.providers import names_provider, provider_chat
 
 
@@ -41,3 +42,10 @@ def build_embedder(embeddings: object, profiles: Profiles) -> Embedder:
     if embeddings is not None:
         raise ConfigError('Give the embedder once: as embeddings= or as an "embedding" profile.')
     return Embedder(openai_embeddings(profiles.embedding), profiles.embedding.embed_batch_size)
+
+
+def suited_to_reranker(config: RetrieveConfig, reranker: object) -> RetrieveConfig:
+    """Give the settings that were left out the values that suit a `LocalReranker`."""
+    if not isinstance(reranker, LocalReranker):
+        return config
+    return config.overridden({"item": ITEM_DEFAULTS | config.item.model_dump(exclude_unset=True)})

@@ -9,6 +9,7 @@ from langchain_memu.store.index.facts import Facts, Version, chronological_key, 
 from langchain_memu.store.index.index import Index
 from langchain_memu.store.index.pairs import Matches
 from langchain_memu.store.index.view import CAPTION_TOKENS, SUMMARY_TOKENS, View
+from langchain_memu.store.reembedding import embedded, reembed
 from langchain_memu.store.store import Store
 
 __all__ = [
@@ -23,6 +24,8 @@ __all__ = [
     "Version",
     "View",
     "chronological_key",
+    "embedded",
+    "reembed",
     "repair_directory",
     "summary_id",
 ]

@@ -57,7 +57,6 @@ class Store:
     def __init__(self, config: DatabaseConfig, embedder: Embedder, owner_field: str) -> None:
         self._users = 1
         self._commits = SharedLock(_CONCURRENT_COMMITS)
-        self._embedder = embedder
         self._connection = Connection(config.metadata_store, owner_field, embedder)
         self.owner_field = owner_field
         self.is_remote = self._connection.is_remote
@@ -117,7 +116,7 @@ class Store:
         """The embedder, checked against the one that wrote the store."""
         self._connection.check_usable()
         self._signature.verify()
-        return self._embedder
+        return self._signature.embedder
 
     def embedder_fingerprint(self) -> tuple[str | None, Vectors | None]:
         """Return the name of the embedder that wrote the store, and its vector for a fixed text."""

@@ -6,7 +6,7 @@ from langchain_memu import SmartMemoryManager
 from tests.smart_filter.support import ask, reviewed
 from tests.support import ANA
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+ADVICE = "langchain-memu reembed --embeddings multilingual"
 PARAPHRASES = {
     "如何申请退款？": "买的东西不想要了，钱能退回来吗",
     "忘记密码怎么办？": "登录口令想不起来了",
@@ -15,17 +15,6 @@ PARAPHRASES = {
     "怎么修改收货地址？": "我搬家了，想换个配送地点",
     "客服的工作时间是几点到几点？": "What are your customer service hours?",
 }
-
-
-@pytest.fixture
-def multilingual():
-    package = pytest.importorskip(
-        "langchain_huggingface", reason="needs langchain-huggingface and sentence-transformers"
-    )
-    hub = pytest.importorskip("huggingface_hub")
-    if not isinstance(config := hub.try_to_load_from_cache(MULTILINGUAL, "config.json"), str):
-        pytest.skip(f"tests have no network; first run: hf download {MULTILINGUAL}")
-    return package.HuggingFaceEmbeddings(model_name=config.removesuffix("config.json"))
 
 
 def test_chinese_questions_rank_by_meaning_with_a_multilingual_model(
@@ -54,7 +43,7 @@ def test_chinese_questions_rank_by_meaning_with_a_multilingual_model(
 def test_other_languages_on_the_default_model_warn_once(make_service, local_model, text):
     service = make_service(embeddings=local_model)
     manager = SmartMemoryManager(service)
-    with pytest.warns(UserWarning, match=MULTILINGUAL) as caught:
+    with pytest.warns(UserWarning, match=ADVICE) as caught:
         reviewed(manager, text)
         ask(manager, text)
         service.memorize_sync(text, user=ANA)
@@ -73,4 +62,4 @@ def test_the_warning_is_logged_where_warnings_are_errors(make_service, local_mod
     service = make_service(embeddings=local_model)
     with warnings.catch_warnings(action="error", category=UserWarning):
         assert len(service.memorize_sync("我对花生过敏。", user=ANA)["items"]) == 1
-    assert caplog.text.count(MULTILINGUAL) == 1
+    assert caplog.text.count(ADVICE) == 1

@@ -15,9 +15,10 @@ from langchain_memu.domain.config import StoreConfig
 from langchain_memu.domain.errors import ConfigError, StoreError
 from langchain_memu.models.embedder import Embedder
 from langchain_memu.store.chroma import embedded
-from langchain_memu.store.chroma.directory import FORMAT, Directory, check_format
+from langchain_memu.store.chroma.directory import FORMAT, Directory, check_format, holds_store
 from langchain_memu.store.chroma.failures import translated
 from langchain_memu.store.chroma.recovery.rebuild import recover
+from langchain_memu.store.chroma.replacing import find_collection, replace_collection, settle
 
 # Chroma Cloud's quotas. Any ready client may be a CloudClient, so all are held to them.
 _CLOUD_BATCH = 300
@@ -73,12 +74,13 @@ class SharedLock:
 class Connection:
     """One Chroma collection: in memory, in a directory, or on a server.
 
-    `embedder` is used only if a directory's vector index has to be rebuilt.
+    `embedder` is used only if a directory's vector index has to be rebuilt. With no
+    `owner_field`, it opens only a store that exists, to `replace` it.
     """
 
     _collection: Collection
 
-    def __init__(self, config: StoreConfig, owner_field: str, embedder: Embedder) -> None:
+    def __init__(self, config: StoreConfig, owner_field: str | None, embedder: Embedder) -> None:
         self.is_remote = config.url is not None or config.client is not None
         self._name = config.collection
         self._metadata: dict[str, Any] = {
@@ -92,12 +94,13 @@ class Connection:
         self._closed = False
         self._health: Literal["ok", "failed", "stopped"] = "ok"
         self._directory: Directory | None = None
+        self._server: ServerAPI | None = None
         self._release_client: Callable[[], None] = _nothing
         with translated("open", "the server", is_remote=True):  # A url may not parse.
             self.place = _place(config)
         try:
             with self._translated("open"):
-                self._open(config)
+                self._open(config, creates=owner_field is not None)
             self._recover()
         except BaseException:
             self.close()
@@ -163,6 +166,13 @@ class Connection:
                     self._release_client, stop = stop, self._release_client
                 stop()
 
+    def replace(self, copy: Callable[[Collection, Collection], None]) -> None:
+        """Like `rewrite`, but for a store at a url too. Afterwards it can only be closed."""
+        self.rewrite(copy)
+        if self._server:
+            with self._translated("replace"):
+                replace_collection(self._server, self._collection, self.batch_size, copy)
+
     def close(self) -> None:
         """Wait for running requests, then release everything but an injected client."""
         if os.getpid() != self._pid:
@@ -196,26 +206,32 @@ class Connection:
             with self._translated("recover the vector index of"):
                 recover(self._directory.data, self._name, self._embedder)
 
-    def _open(self, config: StoreConfig) -> None:
+    def _open(self, config: StoreConfig, *, creates: bool) -> None:
         if config.client is not None:
             self._collection = config.client.get_or_create_collection(
                 self._name, metadata=self._metadata, embedding_function=None
             )
             self.batch_size: int = min(config.client.get_max_batch_size(), _CLOUD_BATCH)
         elif config.url is not None:
-            api = self._connect(config.url)
+            api = self._server = self._connect(config.url)
+            if not creates:
+                settle(api, self._name)
+                if find_collection(api, self._name) is None:
+                    raise StoreError(f"{self.place} has no collection {self._name!r}. Check both.")
             model = api.get_or_create_collection(self._name, metadata=self._metadata)
             self._collection = Collection(api, model, embedding_function=None)
             self.batch_size = min(api.get_max_batch_size(), _SERVER_BATCH)
         else:
             embedded.check_not_forked()
+            if not creates and not (config.path and holds_store(config.path)):
+                raise StoreError(f"There is no store in {self.place}. Check the path.")
             self._directory = Directory(config.path) if config.path else None
             self._collection, self.batch_size, self._release_client = embedded.start(
                 self._directory.data if self._directory else None, self._name, self._metadata
             )
         found = self._collection.metadata or {}
         check_format(found.get("memu_format"), f"Collection {self._name!r} in {self.place}")
-        self.owner_field = str(found["memu_owner"])
+        self.owner_field = self._metadata["memu_owner"] = str(found["memu_owner"])
 
     def _connect(self, url: str) -> ServerAPI:
         parts = urlsplit(url)

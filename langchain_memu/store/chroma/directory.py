@@ -28,6 +28,11 @@ def check_format(found: object, place: object) -> None:
         )
 
 
+def holds_store(root: Path) -> bool:
+    """Tell whether a directory has a store's data in it."""
+    return any(root.glob(f"{_DATA}*/*"))
+
+
 class Directory:
     """A directory held by this process alone. The system frees the lock if the process dies.
 

@@ -9,6 +9,7 @@ import threading
 
 from langchain_memu.domain.errors import ConfigError
 from langchain_memu.models.embedder import Embedder, Vectors
+from langchain_memu.models.local import LocalEmbeddings, ignoring_files
 from langchain_memu.store.chroma.rows import CONTROL, Row
 from langchain_memu.store.chroma.table import Table
 
@@ -16,6 +17,8 @@ ROW_ID = "embedder"
 SENTENCE = "A quiet harbour keeps old letters, warm bread and seven blue lanterns."
 # Hosted models do not repeat themselves to the last digit.
 _LEAST_COSINE = 0.99
+# Set in a store whose local model follows its own files. Release 0.1 did not read them.
+_FOLLOWS_FILES = "follows_files"
 
 
 class EmbedderSignature:
@@ -23,9 +26,10 @@ class EmbedderSignature:
 
     def __init__(self, table: Table, embedder: Embedder) -> None:
         self._table = table
-        self._embedder = embedder
         self._lock = threading.Lock()
         self._row = self._read()
+        self.embedder = as_written(self._row, embedder)
+        """The embedder to use with this store."""
         self._verified = False
         # With the same name, the check waits for first use, so that opening loads no model.
         if self._row and self._row.document != embedder.name:
@@ -49,31 +53,44 @@ class EmbedderSignature:
 
     def matches(self, probe: Vectors | None) -> bool:
         """Tell whether `probe` came from the same embedder as this store's vectors."""
-        return _agree(probe, _probe(self._embedder) if self.probe is None else self.probe)
+        return _agree(probe, _probe(self.embedder) if self.probe is None else self.probe)
 
     def verify(self) -> None:
         """Raise `ConfigError` unless the embedder is the one that the store was written with."""
         if not self._verified and self.size:
-            _compare(self.name, self.probe, self._embedder)
+            _compare(self.name, self.probe, self.embedder)
             self._verified = True
 
     def sign(self) -> int:
         """Record the embedder in a store that has none yet, and return the size of its vectors."""
         with self._lock:
             if not self.size:
-                vector = _probe(self._embedder)
-                row = Row(ROW_ID, {"kind": CONTROL}, self._embedder.name, vector)
+                vector = _probe(self.embedder)
+                row = Row(
+                    ROW_ID, {"kind": CONTROL, _FOLLOWS_FILES: True}, self.embedder.name, vector
+                )
                 self._table.write([row], len(vector))
                 self._row, self._verified = row, True
             return self.size
 
     def check_same_model(self, other: Embedder) -> None:
         """Raise `ConfigError` unless `other` is the same model as the store's embedder."""
-        if not self._embedder.is_same_as(other):
-            _compare(self._embedder.name, _probe(self._embedder), other)
+        other = as_written(self._row, other)
+        if not self.embedder.is_same_as(other):
+            _compare(self.embedder.name, _probe(self.embedder), other)
 
     def _read(self) -> Row | None:
         return self._table.get([ROW_ID], vectors=True).get(ROW_ID)
+
+
+def as_written(row: Row | None, embedder: Embedder) -> Embedder:
+    """Return the embedder, with a local model run as it was for the store that has this row."""
+    model = embedder.embeddings
+    if row is None or row.metadata.get(_FOLLOWS_FILES) or not isinstance(model, LocalEmbeddings):
+        return embedder
+    # Another class, such as sentence-transformers' own, did follow the files.
+    was_local = row.document.partition("(")[0] in (LocalEmbeddings.__name__, type(model).__name__)
+    return Embedder(ignoring_files(model)) if was_local else embedder
 
 
 def check_samples(
@@ -122,6 +139,7 @@ def _compare(name: str | None, vector: Vectors | None, embedder: Embedder) -> No
 def _mismatch(name: str | None, embedder: Embedder) -> ConfigError:
     return ConfigError(
         f"This store uses the embedder {name}, and {embedder.name} gives other vectors. "
-        "Open it with the first. To change model, export() it with the first and restore() "
-        "the file into a new store with the second, which re-embeds it."
+        "Open it with the first. To change model, run `langchain-memu reembed --embeddings MODEL` "
+        "with its --path or --url, or export() it with the first and restore() the file into a "
+        "new store with the second."
     )

@@ -94,9 +94,10 @@ class RecoveredVectors:
 
     def _verify_embedder(self) -> None:
         if not self._is_verified:
-            name, samples = self._saved.row(signature.ROW_ID).document, self._samples()
+            row, samples = self._saved.row(signature.ROW_ID), self._samples()
+            self._embedder = signature.as_written(row, self._embedder)
             signature.check_samples(
-                name, self._saved.size, list(islice(samples, _SAMPLES)), self._embedder
+                row.document, self._saved.size, list(islice(samples, _SAMPLES)), self._embedder
             )
             self._is_verified = True
 
