@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from langchain_memu.domain.errors import ModelError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
-MULTILINGUAL_MODEL = "ibm-granite/granite-embedding-107m-multilingual"
+MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_RERANKER = "cross-encoder/mmarco-mMiniLMv2-L12-H384-v1"
 TOKENIZER = "tokenizer.json"
 
@@ -18,7 +18,7 @@ _LISTING_SECONDS = 10
 # A push to one of these repositories must not change the vectors of anyone's store.
 _REVISIONS = {
     DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9",
-    MULTILINGUAL_MODEL: "d6cffd338414d6a1c1f5decfad5fec62eebc90d5",
+    MULTILINGUAL_MODEL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
     DEFAULT_RERANKER: "1427fd652930e4ba29e8149678df786c240d8825",
 }
 
@@ -61,15 +61,15 @@ def _from_hub(repository: str, with_settings: bool) -> Path:
 
     revision, usable = _REVISIONS.get(repository), None
     try:
+        # A cache from before a model was pinned holds the revision that wrote its stores.
         for wanted in dict.fromkeys([revision, None]):
             cached = try_to_load_from_cache(repository, TOKENIZER, revision=wanted)
             if isinstance(cached, str) and _graph_in(Path(cached).parent):
                 usable = Path(cached).parent
                 break
-        # A cache of the default from before it was pinned holds the model that wrote its stores.
         if usable and (not with_settings or _receipt(usable).exists()):
             return usable
-        return _download(repository, revision or (usable.name if usable else None))
+        return _download(repository, usable.name if usable else revision)
     except ModelError:
         raise
     except Exception as error:

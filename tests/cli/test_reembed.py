@@ -13,7 +13,7 @@ from tests.store.clients import on_server
 from tests.store.damage import EMBEDDINGS
 from tests.support import ANA, ROOT, run_python, texts
 from tests.support.facts import fact_model
-from tests.test_backup import pairs_and_entries, stock
+from tests.test_backup import LONG, pairs_and_entries, stock
 from tests.test_formats import FrozenEmbeddings
 
 TO_NEW = ["--embeddings-from", "tests.store.damage:EMBEDDINGS"]
@@ -72,7 +72,8 @@ def test_every_record_moves_and_is_found_by_the_new_embedder(cli, make_service, 
     assert records(new) == before
     assert pairs_and_entries(new)[:2] == others[:2]
     assert texts(new.retrieve_sync("I row", ANA, item={"ranking": "similarity"}))[0] == "I row"
-    assert new.memorize_sync(["a secret"], user=ANA, conversation_id="c")["items"] == []
+    new.memorize_sync(["a secret", LONG], user=ANA, conversation_id="c")
+    assert "a secret" not in texts(new.list_items(ANA))
 
 
 @pytest.mark.slow

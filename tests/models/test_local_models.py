@@ -123,7 +123,7 @@ def test_bad_keywords_are_refused(given):
 def test_multilingual_names_a_repository_unless_a_model_folder_has_that_name(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "multilingual").mkdir()
-    assert LocalEmbeddings("multilingual").model.startswith("ibm-granite/")
+    assert LocalEmbeddings("multilingual").model.startswith("sentence-transformers/")
     embedder(tmp_path / "multilingual")
     assert LocalEmbeddings("multilingual").model == "multilingual"
 

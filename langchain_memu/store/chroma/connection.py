@@ -86,7 +86,7 @@ class Connection:
         self._metadata: dict[str, Any] = {
             "memu_format": FORMAT,
             "memu_rows_format": FORMAT,
-            "memu_owner": owner_field,
+            "memu_owner": owner_field or "",
         }
         self._embedder = embedder
         self._pid = os.getpid()
