@@ -1,4 +1,4 @@
-"""What a local embedder and a reranker gain in recall@10, and cost in processor time and memory.
+"""What a local embedder and a reranker gain in recall, and cost in processor time and memory.
 
 Run it once for each model, as the memory is the process's:
 
@@ -22,6 +22,7 @@ from langchain_memu.models.local_reranker import ITEM_DEFAULTS
 from langchain_memu.models.model_files import DEFAULT_MODEL
 
 WEIGHTS = (0.3, 0.5, 1)
+DEPTHS = (3, K)
 
 
 def remembering(reranker: LocalReranker) -> BaseDocumentCompressor:
@@ -79,17 +80,17 @@ def report(title: str, sets: dict, rows: list) -> None:
     def measured():
         for name, service, item in rows:
             started = time.process_time()
-            shares = [f"{recall(service, samples, item):.3f}" for samples in sets.values()]
+            shares = [recall(service, samples, item) for samples in sets.values()]
             took = (time.process_time() - started) * 1000 / sum(counts.values())
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
             yield [name, *shares, f"{took:.0f}", peak]
 
     columns = [f"{name} ({count})" for name, count in counts.items()]
-    print_table(title, ["", *columns, "ms a query", "Peak MB"], measured())
+    print_table(f"{title}: recall at {DEPTHS}", ["", *columns, "ms a query", "Peak MB"], measured())
 
 
-def recall(service: MemoryService, samples: list, item: dict) -> float:
-    shares = []
+def recall(service: MemoryService, samples: list, item: dict) -> str:
+    shares = {depth: [] for depth in DEPTHS}
     for sample, question in ((s, q) for s in samples for q in s.qa_pairs):
         context = service.retrieve_sync(
             question.question, {"user_id": sample.id}, as_of=corpora.asked_at(sample), item=item
@@ -97,8 +98,9 @@ def recall(service: MemoryService, samples: list, item: dict) -> float:
         if context["warnings"]:
             raise RuntimeError(context["warnings"])
         found, wanted = [i["message_ids"][0] for i in context["items"]], set(question.evidence)
-        shares.append(len(wanted.intersection(found[:K])) / len(wanted))
-    return mean(shares)
+        for depth in DEPTHS:
+            shares[depth].append(len(wanted.intersection(found[:depth])) / len(wanted))
+    return " / ".join(f"{mean(shares[depth]):.2f}" for depth in DEPTHS)
 
 
 if __name__ == "__main__":

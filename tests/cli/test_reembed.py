@@ -8,6 +8,7 @@ import pytest
 from pydantic import BaseModel
 
 from langchain_memu import ALL_SCOPES, ConfigError, UserConfig
+from langchain_memu.domain.config import DEFAULT_CATEGORIES
 from langchain_memu.testing import HashingEmbeddings
 from tests.store.clients import on_server
 from tests.store.damage import EMBEDDINGS
@@ -154,7 +155,9 @@ def test_categories_follow_the_new_embedder_unless_they_are_the_applications(cli
 
     before = categories("usual", HashingEmbeddings())
     cli("reembed", "--path", "usual", *TO_NEW)
-    assert before != categories("usual", EMBEDDINGS) == categories("fresh", EMBEDDINGS)
+    in_use = [c for c in DEFAULT_CATEGORIES if any(c.name in placed for placed in before)]
+    fresh = categories("fresh", EMBEDDINGS, categories=in_use)
+    assert before != categories("usual", EMBEDDINGS) == fresh
 
     before = categories("own", HashingEmbeddings(), categories=[{"name": "job"}, {"name": "kids"}])
     cli("reembed", "--path", "own", *TO_NEW)

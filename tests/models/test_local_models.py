@@ -1,6 +1,5 @@
 """A local embedder follows its own files, and a store keeps the settings that wrote it."""
 
-
 import pytest
 from onnx import TensorProto
 
