@@ -11,8 +11,9 @@ from langchain_core.messages import BaseMessage
 from langchain_memu.domain.errors import InputError, shown
 from langchain_memu.domain.times import parse_time
 from langchain_memu.sources.json_files import Located
+from langchain_memu.sources.transcripts.stamps import UnclearDateError, is_date, read_dates
 
-_YEAR_LAST = re.compile(r"(\d\d?)([/.-])(\d\d?)\2(\d{4}|\d\d)(,? .+)")
+_YEAR_LAST = re.compile(r"(?P<day>\d\d?([/.-])\d\d?\2(?:\d{4}|\d\d))(?P<clock>,? .+)")
 _NAMED_OFFSET = re.compile(r" UTC(?=[+-]\d\d:\d\d$)")
 _APPLE_EPOCH = datetime(2001, 1, 1, tzinfo=UTC)
 _NANOSECONDS_FROM = 1e11
@@ -85,29 +86,28 @@ def _stamp(extra: Mapping[str, Any]) -> object:
 
 
 def _times(stamps: Sequence[object], zone: tzinfo, place: str) -> list[datetime | None]:
-    """Read the times in the one order of day and month that fits all that either order fits."""
-    one, other = ([_time(s, zone, day_first=first) for s in stamps] for first in (True, False))
-    fitting = [
-        times
-        for times, rival in ((one, other), (other, one))
-        if all(own or not theirs for own, theirs in zip(times, rival, strict=True))
+    plain = [
+        _NAMED_OFFSET.sub(" ", " ".join(stamp.split())) if isinstance(stamp, str) else stamp
+        for stamp in stamps
     ]
-    if len(fitting) == 1 or one == other:
-        return fitting[0]
-    example = next(stamp for stamp, a, b in zip(stamps, one, other, strict=True) if a != b)
-    raise InputError(
-        f"{place} does not show whether the day or the month comes first in {shown(example)}. "
-        + _SET_THE_TIME
-    )
+    year_last = {
+        n: found
+        for n, stamp in enumerate(plain)
+        if isinstance(stamp, str) and (found := _YEAR_LAST.fullmatch(stamp))
+    }
+    try:
+        dates = read_dates({n: one["day"] for n, one in year_last.items() if is_date(one["day"])})
+    except UnclearDateError as error:
+        raise InputError(
+            f"{place} does not show whether the day or the month comes first in "
+            f"{shown(stamps[error.key])}. {_SET_THE_TIME}"
+        ) from None
+    for n, found in year_last.items():
+        plain[n] = f"{dates[n]}{found['clock']}" if n in dates else None
+    return [_time(stamp, zone) for stamp in plain]
 
 
-def _time(stamp: object, zone: tzinfo, *, day_first: bool) -> datetime | None:
-    if isinstance(stamp, str):
-        stamp = _NAMED_OFFSET.sub(" ", " ".join(stamp.split()))
-        if found := _YEAR_LAST.fullmatch(stamp):
-            first, separator, second, year, clock = found.groups()
-            day, month = (first, second) if day_first or separator == "." else (second, first)
-            stamp = f"{'20' * (len(year) == 2)}{year}-{month}-{day}{clock}"
+def _time(stamp: object, zone: tzinfo) -> datetime | None:
     try:
         return parse_time(stamp, zone, "The time") if stamp else None
     except InputError:

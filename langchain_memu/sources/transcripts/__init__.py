@@ -1,6 +1,7 @@
 """Reading transcripts: choosing the reader for a text, and accounting for every line of it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import tzinfo
 
 from langchain_memu.domain.errors import InputError
@@ -12,20 +13,23 @@ from langchain_memu.sources.transcripts.stamps import ORDER_LINE
 from langchain_memu.sources.transcripts.subtitles import is_subtitles, read_subtitles
 from langchain_memu.sources.transcripts.titles import first_content_row, title_doubts
 from langchain_memu.sources.transcripts.turns import Doubt, Transcript
-from langchain_memu.sources.transcripts.wechat import read_wechat
+from langchain_memu.sources.transcripts.wechat import read_wechat, without_qq_headers
 from langchain_memu.sources.transcripts.whatsapp import read_whatsapp
-from langchain_memu.sources.transcripts.zoom import read_zoom
+from langchain_memu.sources.transcripts.zoom import read_zoom, without_quotations
 
 
 def read_transcript(text: str, name: str, zone: tzinfo, *, certain: bool) -> Source:
     """Read a transcript. Other text is a document, or an error if `certain` is set."""
-    written = [line.rstrip() for line in without_codes(text).split("\n")]
+    padded = without_codes(text).split("\n")
+    written = without_qq_headers([line.rstrip() for line in padded])
     lines = [visible(line).rstrip() for line in written]
     order = None
     if stated := ORDER_LINE.fullmatch(lines[0]):
         order, lines[0], written[0] = stated[1].lower(), "", ""
     if is_subtitles(lines):
-        found = read_subtitles(lines, name)
+        found = read_subtitles(
+            [raw if raw.isspace() else line for line, raw in zip(lines, padded, strict=True)], name
+        )
         if found.turns and found.turns[0].name is None and certain:
             raise _no_speaker(name, found.turns[0].row)
         if not any(turn.name for turn in found.turns):
@@ -43,7 +47,9 @@ def read_transcript(text: str, name: str, zone: tzinfo, *, certain: bool) -> Sou
             )
         found = _as_written(chat, lines, written)
         found.doubts |= title_doubts(above)
-    return Source(found.messages(name, zone, order), warnings=[*found.warnings()])
+    messages = found.messages(name, zone, order)
+    lacks_ids = found.lacks_ids and all(message.created_at for message in messages)
+    return Source(messages, warnings=[*found.warnings()], lacks_ids=lacks_ids)
 
 
 def _read_chat(lines: Sequence[str], written: Sequence[str], certain: bool) -> Transcript | None:
@@ -52,7 +58,7 @@ def _read_chat(lines: Sequence[str], written: Sequence[str], certain: bool) -> T
         lambda: read_zoom(lines),
         lambda: read_whatsapp(lines, written),
         lambda: read_wechat(lines, certain=certain),
-        lambda: read_labelled(lines, certain=certain),
+        lambda: without_quotations(read_labelled(lines, certain=certain), lines),
     )
     best = None
     for found in filter(None, (read() for read in readers)):
@@ -80,7 +86,7 @@ def _as_written(found: Transcript, lines: Sequence[str], written: Sequence[str])
     ):
         return found
     cleaned = [turn._replace(text=visible(turn.text)) for turn in other.turns]
-    return Transcript(other.turns, found.doubts) if cleaned == found.turns else found
+    return replace(found, turns=other.turns) if cleaned == found.turns else found
 
 
 def _no_speaker(name: str, row: int) -> InputError:

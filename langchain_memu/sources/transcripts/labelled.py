@@ -19,12 +19,13 @@ from langchain_memu.sources.transcripts.stamps import DAY_LINE, shape
 from langchain_memu.sources.transcripts.turns import Doubt, Transcript, Turn, gather
 
 _INTERVIEW = ("q", "a", "问", "答")
+_ALSO_NAMES = ("day", "to", "tip", "friday", "sunday", "monday", "wednesday")
 
 
 def read_labelled(lines: Sequence[str], *, certain: bool) -> Transcript | None:
     """Return the turns, if the text is a dialogue or `certain` says so."""
     code, every = code_rows(lines), list(labels(lines))
-    found = [label for label in every if label.row not in code]
+    found = [label for label in every if label.row not in code and not label.is_garbled]
     turns = _speaker_lines(found) or (found if certain else [])
     if not turns or not (certain or _is_dialogue(lines, found, turns)):
         return None
@@ -53,6 +54,9 @@ def _role(label: Label) -> Role | None:
 
 def _may_speak(label: Label, has_only_names: bool) -> bool:
     """Whether a label that was not taken for a speaker could well be one."""
+    if label.is_header and has_only_names and label.text:
+        is_personal = label.key.split()[0] in _ALSO_NAMES or CONVERSATIONAL.search(label.text)
+        return bool(is_personal) or label.key in _INTERVIEW
     if label.is_header or not label.text or not _role(label):
         return label.key in _INTERVIEW
     if has_only_names:
@@ -128,6 +132,14 @@ def _speaker_lines(found: Sequence[Label]) -> list[Label]:
     is_strict, is_timed = _is_strict(found), _is_mostly_timed(found)
     timed = {label.key for label in found if label.stamp and (label.is_plain or is_timed)}
     shapes = {label.shape for label in found if label.stamp and label.is_plain}
+    opening = next((one for one in found if one.key in SPEAKER_ROLES or one.key in timed), None)
+    if (
+        opening
+        and _has_both_roles(found)
+        and not any(one.stamp for one in (opening, *(f for f in found if f.key in SPEAKER_ROLES)))
+    ):
+        # The turns have no times, so those that do are a timetable or a log within a message.
+        timed = set()
 
     def speaks(label: Label) -> bool:
         if label.key in SPEAKER_ROLES:
@@ -137,6 +149,8 @@ def _speaker_lines(found: Sequence[Label]) -> list[Label]:
         if is_strict:
             is_odd = label.stamp and not label.is_plain and shapes and label.shape not in shapes
             return label.key in timed and not is_odd
+        if label.shape == ":" and counts[label.key] == 1:
+            return False
         if label.is_plain:
             return counts[label.key] > 1 or is_name(label.name)
         return is_name(label.name) or (counts[label.key] > 1 and label.name[0].isalpha())

@@ -46,6 +46,15 @@ class Label(NamedTuple):
         """Whether it labels a note or a field."""
         return is_header(self.name)
 
+    @property
+    def is_garbled(self) -> bool:
+        """Whether the name holds the rest of something else, such as a timestamp not understood."""
+        opened, closed = (len(re.findall(one, self.name)) for one in (r"[(\[（【]", r"[)\]）】]"))
+        return opened != closed or bool(
+            re.match(r"[,.;!?，。、；)\]）】]", self.name)
+            or (self.stamp and re.match(r"[a-z][^A-Z]* - ", self.name))
+        )
+
 
 def read_label(line: str, row: int = 0) -> Label | None:
     """Read a line's label, if it has one."""

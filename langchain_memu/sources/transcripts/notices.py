@@ -13,6 +13,7 @@ _EVENT = re.compile(
     r"|(?:has )?(?:joined|left) (?:the|this|using) (?:chat|group|meeting|room|channel).*"
     r"|created (?:this |the )?group.*|pinned a message|is a contact|turned o\w+ disappearing .*"
     r"|(?:changed|deleted) (?:the|this|their) (?:group|subject|phone|settings).*)\.?"
+    r"|[^:]{1,60} (?:hat|hast) (?:den Betreff|den Gruppennamen|die Gruppe\w*) .*"
     r"|Your security code with .*|You['’]re now an admin|Missed \w+ call.*|(?:Voice|Video) call.*"
     r"|.{1,40}(?:撤回了一条消息|加入了群聊|已退出|创建了群组.*)"
 )

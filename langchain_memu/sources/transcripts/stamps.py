@@ -1,17 +1,22 @@
 """The timestamps in transcripts, whose order of day and month is decided for the whole file."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date
 
 from langchain_memu.domain.errors import InputError
 
-_MORNING = "上午|凌晨|清晨|早上|半夜|午前|오전"
-_AFTERNOON = "下午|中午|傍晚|晚上|午後|오후"
+_MORNING = "上午|凌晨|清晨|早上|半夜|午前|오전|ÖÖ"
+_AFTERNOON = "下午|中午|傍晚|晚上|午後|오후|ÖS"
 _HALF_BEFORE = rf"(?:(?:{_MORNING}|{_AFTERNOON}) ?)?"
+_EARLY = "in the morning|da manhã|da madrugada"
+_LATE = "in the afternoon|in the evening|da tarde|da noite"
 # The look-aheads leave Amy and Zoe their first letters.
-_HALF_AFTER = r"(?: ?(?:[AaPp]\.? ?[Mm]\.|[AaPp][Mm]|vorm\.|nachm\.|[صم](?=\]| -))(?![^\W\d_]))?"
+_HALF_AFTER = (
+    r"(?: ?(?:[AaPp]\.? ?[Mm]\.|[AaPp][Mm]|vorm\.|nachm\."
+    rf"|(?:[صم]|{_EARLY}|{_LATE}|at night)(?=\]| -))(?![^\W\d_]))?"
+)
 _OFFSET = r"(?: ?(?:(?:Z|UTC|GMT)(?![^\W\d_])|[+-]\d\d:?\d\d))?"
 _NAMED_DAY = r"(?:\d\d? [A-Z][a-z]{2,8}\.?|[A-Z][a-z]{2,8}\.? \d\d?),? \d{4}"
 _BETWEEN = r"\.?[,،]? (?:(?:at|à|às|klo|kl\.) )?"
@@ -20,7 +25,8 @@ CLOCK = rf"{_HALF_BEFORE}\d\d?:\d\d(?::\d\d(?:\.\d+)?)?{_HALF_AFTER}"
 DAY = r"\d{1,4}(?:[-/年]|\. ?)\d\d?(?:[-/月]|\. ?)\d{1,4}日?"
 DAY_AND_MINUTE = rf"{DAY}{_BETWEEN}{_HALF_BEFORE}\d\d?[:.]\d\d{_HALF_AFTER}"
 DAY_AND_TIME = rf"{DAY}{_BETWEEN}{_HALF_BEFORE}\d\d?[:.]\d\d(?:[:.]\d\d)?{_HALF_AFTER}"
-MOMENT = rf"(?:{DAY}|{_NAMED_DAY})(?:T|,? ?){CLOCK}{_OFFSET}|{DAY_AND_TIME}"
+TIME_AND_DAY = rf"{CLOCK}, {DAY}"
+MOMENT = rf"(?:{DAY}|{_NAMED_DAY})(?:T|,? ?){CLOCK}{_OFFSET}|{DAY_AND_TIME}|{TIME_AND_DAY}"
 STAMP = rf"{MOMENT}|{DAY}|{_NAMED_DAY}|{CLOCK}|\d{{9,13}}(?:\.\d+)?"
 DAY_LINE = re.compile(rf"[\W_]*(?:(?:date|日期)\W*)?({DAY})[\W_]*", re.IGNORECASE)
 
@@ -31,6 +37,14 @@ _TIME = re.compile(r"\D*(\d\d?)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))?(.*?)(Z|UTC|GM
 _LAST_SHORT_YEAR = 50
 
 
+class UnclearDateError(ValueError):
+    """A date that several orders of day and month fit, or none that fits the dates before it."""
+
+    def __init__(self, key: int, orders: Sequence[str]) -> None:
+        super().__init__(key, orders)
+        self.key, self.orders = key, orders
+
+
 def shape(prefix: str) -> str:
     """Return the punctuation around and in a timestamp, which the turns of one file share."""
     return re.sub(r"[\w\s]", "", re.sub(r"(?i)[ap]\. ?m\.|m\.", "", prefix))
@@ -38,13 +52,42 @@ def shape(prefix: str) -> str:
 
 def year_first(stamps: Mapping[int, str], order: str | None, name: str) -> dict[int, str]:
     """Respell each row's timestamp so that it has one reading."""
-    numeric = {row: found for row, stamp in stamps.items() if (found := _NUMERIC.fullmatch(stamp))}
+    turned = {row: re.sub(rf"^({CLOCK}), ({DAY})$", r"\2 \1", one) for row, one in stamps.items()}
+    numeric = {row: found for row, stamp in turned.items() if (found := _NUMERIC.fullmatch(stamp))}
     days = {row: found[1] for row, found in numeric.items() if not re.match(r"\d{3}", found[1])}
-    dates = _dates(days, order, name) if days else {}
+    try:
+        dates = read_dates(days, order)
+    except UnclearDateError as error:
+        choices = " or ".join(f'"Dates: {one}"' for one in error.orders)
+        problem = (
+            "has more than one reading, and no other date in the file settles it. Add the line "
+            f"{choices} at the top of the file."
+            if choices
+            else "is not a date in the order of day and month that the lines above allow. Write "
+            "it year first, as in 2024-03-01."
+        )
+        raise InputError(f"{name}, line {error.key + 1}: {days[error.key]} {problem}") from None
     return dict(stamps) | {
         row: f"{dates.get(row) or '-'.join(map(str, _numbers(found[1])))} {_clock(found[2])}"
         for row, found in numeric.items()
     }
+
+
+def passes_midnight(before: str, after: str) -> bool:
+    """Whether a time of day is so much earlier than the last that it is on the next day."""
+    first, second = (_numbers(_clock(clock))[:2] for clock in (before, after))
+    return first[0] < 24 and [first[0] - 12, first[1]] > second
+
+
+def is_earlier(day: str, other: str) -> bool:
+    """Whether a date is before another in every order of day and month that fits both."""
+    pairs = [(_date(day, order), _date(other, order)) for order in _ORDERS]
+    return all(one < two for one, two in pairs if one and two)
+
+
+def is_date(day: str) -> bool:
+    """Whether some order of day and month fits it."""
+    return any(_date(day, order) for order in _ORDERS)
 
 
 def _numbers(day: str) -> list[int]:
@@ -55,9 +98,11 @@ def _clock(text: str) -> str:
     if not (found := _TIME.fullmatch(text)):
         return text
     hour = int(found[1])
-    if hour <= 12 and re.search(rf"(?i){_MORNING}|a\.? ?m|vorm|ص", text):
+    if "at night" in text:
+        hour = hour + 12 if 6 <= hour < 12 else hour % 12
+    elif hour <= 12 and re.search(rf"(?i){_MORNING}|{_EARLY}|a\.? ?m|vorm|ص", text):
         hour %= 12
-    elif hour < 12 and re.search(rf"(?i){_AFTERNOON}|p\.? ?m|nachm|م", text):
+    elif hour < 12 and re.search(rf"(?i){_AFTERNOON}|{_LATE}|p\.? ?m|nachm|م", text):
         hour += 0 if "中午" in text and hour == 11 else 12
     elif hour == 12 and "晚上" in text:
         hour = 0
@@ -76,7 +121,10 @@ def _date(day: str, order: str) -> date | None:
     return None
 
 
-def _dates(days: Mapping[int, str], order: str | None, name: str) -> dict[int, date]:
+def read_dates(days: Mapping[int, str], order: str | None = None) -> dict[int, date]:
+    """Read a chat's dates in the one order of day and month that fits them all."""
+    if not days:
+        return {}
     readings: dict[str, list[date]] = {one: [] for one in ([order] if order else _ORDERS)}
     for row, day in days.items():
         for one in list(readings):
@@ -85,21 +133,15 @@ def _dates(days: Mapping[int, str], order: str | None, name: str) -> dict[int, d
             else:
                 del readings[one]
         if not readings:
-            raise InputError(
-                f"{name}, line {row + 1}: {day} is not a date in the order of day and month that "
-                "the lines above allow. Write it year first, as in 2024-03-01."
-            )
-    if not order:
+            raise UnclearDateError(row, [])
+    if "day/month/year" in readings and all(re.match(r"\d+\.\d", day) for day in days.values()):
+        readings = {"day/month/year": readings["day/month/year"]}
+    elif not order:
         _drop_unlikely(readings)
     possible = {tuple(dates) for dates in readings.values()}
     possible = {dates for dates in possible if list(dates) == sorted(dates)} or possible
     if len(possible) != 1:
-        row, day = next(iter(days.items()))
-        choices = " or ".join(f'"Dates: {one}"' for one in (readings or _ORDERS))
-        raise InputError(
-            f"{name}, line {row + 1}: {day} has more than one reading, and no other date in the "
-            f"file settles it. Add the line {choices} at the top of the file."
-        )
+        raise UnclearDateError(next(iter(days)), list(readings or _ORDERS))
     return dict(zip(days, possible.pop(), strict=True))
 
 

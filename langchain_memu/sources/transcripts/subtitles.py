@@ -4,7 +4,7 @@ import html
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import webvtt
 from webvtt.errors import MalformedCaptionError, MalformedFileError
@@ -13,7 +13,7 @@ from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.text import CJK
 from langchain_memu.sources.transcripts.invisible import visible
 from langchain_memu.sources.transcripts.labels import read_label
-from langchain_memu.sources.transcripts.speakers import is_name, tidy
+from langchain_memu.sources.transcripts.speakers import SENTENCE_ENDS, is_name, tidy
 from langchain_memu.sources.transcripts.turns import Doubt, Transcript, Turn
 
 _TIMING = re.compile(r"\s*\d[\d:]*:\d+(?:[.,]\d+)?\s*[-–—]+ ?>\s*\d+:")
@@ -37,20 +37,33 @@ def is_subtitles(lines: Sequence[str]) -> bool:
 
 def read_subtitles(lines: Sequence[str], name: str) -> Transcript:
     """Return the turns. If the file names no speakers, none of them has a name."""
-    cues = list(_cues([line.strip() for line in lines], name))
-    parts = [part for cue in cues for part in _voiced(cue)]
+    rows = _without_padding(lines)
+    cues = list(_cues(rows, [lines[row].strip() for row in rows], name))
+    parts, doubts = [part for cue in cues for part in _voiced(cue)], dict[int, Doubt]()
     if not any(part.name for part in parts):
-        parts = _labelled(parts, {cue[0][0] for cue in cues})
+        parts, doubts = _labelled(parts, {cue[0][0] for cue in cues})
     if not any(part.name for part in parts):
         # Captions that scroll word by word repeat each line in the next cue.
         scrolls = any("><c>" in line for line in lines)
         return Transcript(
             [next(same) for _, same in groupby(parts, lambda p: p.text)] if scrolls else parts
         )
-    return _joined(parts, {row: cue[0][0] for cue in cues for row, _ in cue})
+    joined = _joined(parts, {row: cue[0][0] for cue in cues for row, _ in cue})
+    return Transcript(joined.turns, doubts | joined.doubts)
 
 
-def _cues(lines: Sequence[str], name: str) -> Iterator[list[tuple[int, str]]]:
+def _without_padding(lines: Sequence[str]) -> list[int]:
+    """Return the rows, less the lines of spaces that YouTube puts above a cue's text."""
+    kept, below = [], ["", ""]
+    for row in reversed(range(len(lines))):
+        ends_cue = not below[0] or _NOT_A_CUE.match(below[0]) or any(map(_TIMING.match, below))
+        if not lines[row].isspace() or ends_cue:
+            kept.append(row)
+            below = [lines[row].strip(), below[0]]
+    return kept[::-1]
+
+
+def _cues(rows: Sequence[int], lines: Sequence[str], name: str) -> Iterator[list[tuple[int, str]]]:
     """Yield each cue's rows and text. The library skips what it cannot read, so that is checked."""
     first = next(row for row, line in enumerate(lines) if line)
     kind = "vtt" if lines[first].startswith("WEBVTT") else "srt"
@@ -61,7 +74,7 @@ def _cues(lines: Sequence[str], name: str) -> Iterator[list[tuple[int, str]]]:
     said = ((n, line) for n, caption in enumerate(captions) for line in caption.lines if line)
     waiting, is_comment, in_cue = next(said, None), False, False
     found = list[tuple[int, int, str]]()
-    for row, (line, below) in enumerate(zip(lines, [*lines[1:], ""], strict=True)):
+    for row, line, below in zip(rows, lines, [*lines[1:], ""], strict=True):
         if not line:
             is_comment, in_cue = False, in_cue and kind == "srt"
         elif _TIMING.match(line) and not (waiting and line == waiting[1]):
@@ -94,13 +107,13 @@ def _voiced(cue: Sequence[tuple[int, str]]) -> Iterator[Turn]:
                 yield Turn(row, voice, None, text)
 
 
-def _labelled(parts: list[Turn], first_rows: set[int]) -> list[Turn]:
+def _labelled(parts: list[Turn], first_rows: set[int]) -> tuple[list[Turn], dict[int, Doubt]]:
     """Take speakers from `Name: text`, unless such lines are too few to be how they are named."""
     labels = {
         part.row: label
         for part in parts
         if (label := read_label(re.sub(rf"^(?:{_NEW_SPEAKER.pattern})", "", part.text)))
-        and not label.stamp
+        and not (label.stamp or label.is_garbled)
     }
     counts = Counter(label.key for label in labels.values())
     is_usual = 4 * len(labels.keys() & first_rows) >= 3 * len(first_rows)
@@ -110,14 +123,25 @@ def _labelled(parts: list[Turn], first_rows: set[int]) -> list[Turn]:
         if (is_usual and row in first_rows and len(label.name.split()) <= 3)
         or (not label.is_header and (is_name(label.name) or counts[label.key] > 1))
     }
+    speakers, doubts = {named[row].key for row in named.keys() & first_rows}, dict[int, Doubt]()
+    for above, part in pairwise(parts):
+        one = named.get(part.row)
+        if not one or one.key in speakers or _NEW_SPEAKER.match(part.text):
+            continue
+        # A sentence that wraps can put any word with a colon at the start of a line.
+        if above.text.endswith(SENTENCE_ENDS) and not one.name[0].islower():
+            doubts[part.row] = Doubt.SPEAKER
+        else:
+            doubts[part.row] = Doubt.JOINED
+            del named[part.row]
     if not named or not (
         2 * len(named) >= len(first_rows) or (len(named) > 1 and parts[0].row in named)
     ):
-        return parts
+        return parts, {}
     return [
         part._replace(name=one.name, text=one.text) if (one := named.get(part.row)) else part
         for part in parts
-    ]
+    ], doubts
 
 
 def _joined(parts: Sequence[Turn], cue_of: dict[int, int]) -> Transcript:

@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import tzinfo
+from dataclasses import dataclass, field, replace
+from datetime import timedelta, tzinfo
 from enum import Enum
 from typing import NamedTuple
 
 from langchain_memu.domain import limits
-from langchain_memu.domain.messages import Message, parse_message
+from langchain_memu.domain.messages import Message, Role, parse_message
 from langchain_memu.sources.transcripts.speakers import SPEAKER_ROLES
-from langchain_memu.sources.transcripts.stamps import CLOCK, DAY_LINE, year_first
+from langchain_memu.sources.transcripts.stamps import (
+    CLOCK,
+    DAY_LINE,
+    is_earlier,
+    passes_midnight,
+    year_first,
+)
 
 _LINES_NAMED = 8
+_NEVER_PEOPLE = ("User", "user", "Assistant", "assistant", "AI", "ChatGPT")
 
 
 class Doubt(Enum):
@@ -28,6 +35,7 @@ class Doubt(Enum):
     GENERATED = "stored as speech, though the app may have written it. If so, delete it."
     UNNAMED = 'no speaker is named, so it is stored under "Unknown speaker".'
     CARRIED = "no speaker is named, so it is given to the last one who was."
+    DAY = "taken for the date of the turns below. If it is speech, put it on the line above."
     DOCUMENT = (
         "this text has no speaker, so the whole file is stored as a document. To store its "
         'turns, start the line with "Name: " or delete it.'
@@ -41,6 +49,8 @@ class Turn(NamedTuple):
     name: str | None
     stamp: str | None
     text: str
+    days_later: int = 0
+    """The midnights that have passed since the date in `stamp`."""
 
 
 @dataclass
@@ -49,6 +59,10 @@ class Transcript:
 
     turns: list[Turn]
     doubts: dict[int, Doubt] = field(default_factory=dict)
+    names_people: bool = False
+    """Whether the names are an app's display names, and so "Ai" is a person."""
+    lacks_ids: bool = False
+    """Whether it is a chat that may be exported again, with more messages."""
 
     def messages(self, name: str, zone: tzinfo, order: str | None) -> list[Message]:
         """Return the turns that hold speech."""
@@ -56,19 +70,27 @@ class Transcript:
         limits.enforce("messages", len(spoken), limits.MESSAGES_PER_CALL, "Split the file.")
         # A notice's date can settle the order of day and month too.
         times = year_first({turn.row: turn.stamp for turn in self.turns if turn.stamp}, order, name)
-        messages = []
+        messages, roles = [], self._roles()
         for turn in spoken:
-            role = SPEAKER_ROLES.get(str(turn.name).casefold())
+            role = roles[str(turn.name)]
             fields = {
                 "role": role or "user",
                 "name": None if role else turn.name,
                 "content": re.sub(r"\n{3,}", "\n\n", turn.text).strip(),
                 "created_at": times.get(turn.row),
             }
-            messages.append(
-                parse_message(fields, zone, f"{name}, line {turn.row + 1}: the message")
-            )
+            message = parse_message(fields, zone, f"{name}, line {turn.row + 1}: the message")
+            if message and message.created_at and turn.days_later:
+                moment = message.created_at.astimezone(zone) + timedelta(days=turn.days_later)
+                message = replace(message, created_at=moment)
+            messages.append(message)
         return [message for message in messages if message]
+
+    def _roles(self) -> dict[str, Role | None]:
+        roles = {t.name: SPEAKER_ROLES.get(t.name.casefold()) for t in self.turns if t.name}
+        if not self.names_people or {"user", "assistant"} <= set(roles.values()):
+            return roles
+        return {name: role if name in _NEVER_PEOPLE else None for name, role in roles.items()}
 
     def warnings(self) -> Iterator[str]:
         """Yield one warning for each kind of doubt, with its lines."""
@@ -88,13 +110,28 @@ def gather(lines: Sequence[str], starts: Sequence[Turn], doubts: dict[int, Doubt
         if clocks and (found := DAY_LINE.fullmatch(line))
     }
     day = next((days[row] for row in reversed(range(starts[0].row)) if row in days), None)
-    turns = []
+    turns, last_clock, days_later = [], None, 0
     for turn, end in zip(starts, [*(turn.row for turn in starts[1:]), len(lines)], strict=True):
-        rows = [row for row in range(turn.row + 1, end) if row not in days]
-        stamp = (day and f"{day} {turn.stamp}") if turn.row in clocks else turn.stamp
-        text = "\n".join([turn.text, *(lines[row] for row in rows)])
-        turns.append(turn._replace(stamp=stamp, text=text))
-        if turn.name is None:
-            doubts |= {row: Doubt.NOTICE for row in rows if lines[row]}
-        day = next((days[row] for row in reversed(range(turn.row, end)) if row in days), day)
+        dated = turn
+        if turn.stamp and turn.row in clocks:
+            days_later += bool(last_clock and passes_midnight(last_clock, turn.stamp))
+            last_clock = turn.stamp
+            dated = turn._replace(stamp=day and f"{day} {turn.stamp}", days_later=days_later)
+        said, has_text = [turn.text], bool(turn.text) or turn.name is None
+        for row in range(turn.row + 1, end):
+            is_bare = days.get(row) == lines[row].strip()
+            is_apart = not lines[row - 1]
+            # A date with nothing around it may be an answer, such as a birthday.
+            if row in days and (
+                not is_bare or (has_text and (not is_earlier(days[row], day) if day else is_apart))
+            ):
+                day, last_clock, days_later = days[row], None, 0
+                if is_bare and not is_apart:
+                    doubts[row] = Doubt.DAY
+            else:
+                said.append(lines[row])
+                has_text |= bool(lines[row])
+                if turn.name is None and lines[row]:
+                    doubts[row] = Doubt.NOTICE
+        turns.append(dated._replace(text="\n".join(said)))
     return Transcript(turns, doubts)

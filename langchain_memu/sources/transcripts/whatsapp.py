@@ -1,18 +1,27 @@
 """Reading the chats that WhatsApp exports from Android and iOS."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from langchain_memu.sources.transcripts.invisible import visible
 from langchain_memu.sources.transcripts.labels import read_label
 from langchain_memu.sources.transcripts.notices import ENCRYPTION, is_known_notice
-from langchain_memu.sources.transcripts.speakers import is_conversational, is_header, tidy
-from langchain_memu.sources.transcripts.stamps import DAY_AND_MINUTE, DAY_AND_TIME
+from langchain_memu.sources.transcripts.speakers import is_conversational, is_header, is_name, tidy
+from langchain_memu.sources.transcripts.stamps import (
+    DAY_AND_MINUTE,
+    DAY_AND_TIME,
+    TIME_AND_DAY,
+    shape,
+)
 from langchain_memu.sources.transcripts.turns import Doubt, Transcript, Turn, gather
 
 _START = re.compile(
-    rf"\s*(?:(?P<android>{DAY_AND_MINUTE}) [-–]|\[(?P<ios>{DAY_AND_TIME})\]:?)\s*(?P<rest>.*)"
+    rf"\s*(?:(?P<android>{DAY_AND_MINUTE}) [-–]|\[(?P<ios>{DAY_AND_TIME}|{TIME_AND_DAY})\]:?)"
+    r"\s*(?P<rest>.*)"
 )
+_TYPED_STAMP = re.compile(r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日?,? \d\d?:[\d:]+(?: ?[AaPp][Mm])?")
 _SAID = re.compile(r"(?P<name>[^:：].{0,99}?) ?(?::(?:\s+|$)|：)(?P<text>.*)")
 _SAID_UNSPACED = re.compile(r"(?P<name>[^:]{1,40}):(?![/\d])(?P<text>.*)")
 _QUOTE = re.compile('["“”„«»「」]')
@@ -46,9 +55,10 @@ _EDITED = re.compile(
 
 def read_whatsapp(lines: Sequence[str], written: Sequence[str]) -> Transcript | None:
     """Return the turns, if it is such an export. `written` still has its invisible marks."""
-    found = {row: start for row, line in enumerate(lines) if (start := _START.fullmatch(line))}
-    if not found:
+    dated = {row: start for row, line in enumerate(lines) if (start := _START.fullmatch(line))}
+    if not dated:
         return None
+    found = _in_usual_shape(dated)
     bodies = [_without_markers(line, raw) for line, raw in zip(lines, written, strict=True)]
     starts, doubts, has_markers = list[Turn](), dict[int, Doubt](), False
     for row, start in found.items():
@@ -64,13 +74,35 @@ def read_whatsapp(lines: Sequence[str], written: Sequence[str]) -> Transcript | 
             doubts[row] = Doubt.GENERATED
         has_markers |= speech != text or bool(ENCRYPTION.match(text))
         starts.append(Turn(row, name, start["android"] or start["ios"], speech))
-    names = {turn.name for turn in starts if turn.name}
+    names = Counter(turn.name for turn in starts if turn.name)
+    doubts |= {t.row: Doubt.GENERATED for t in starts if t.name and _is_sentence(t.name, names)}
     below = range(starts[0].row, len(lines))
-    others = filter(None, (read_label(lines[row], row) for row in below if row not in found))
+    others = filter(None, (read_label(lines[row], row) for row in below if row not in dated))
     strays = [label.row for label in others if label.stamp or label.name in names]
     if not names or not (has_markers or (_is_chat(starts) and len(strays) < len(starts))):
         return None
-    return gather(bodies, starts, doubts | dict.fromkeys(strays, Doubt.JOINED))
+    quoted = [row for row in dated if row in below and row not in found]
+    transcript = gather(bodies, starts, doubts | dict.fromkeys(strays + quoted, Doubt.JOINED))
+    # Stores hold such files as typed transcripts, and other ids would store them again.
+    first = starts[0]
+    is_typed = _TYPED_STAMP.fullmatch(first.stamp or "") and not ENCRYPTION.search(lines[first.row])
+    return replace(transcript, names_people=True, lacks_ids=not is_typed)
+
+
+def _in_usual_shape(dated: dict[int, re.Match[str]]) -> dict[int, re.Match[str]]:
+    """Leave out pasted chats and timetables. They may outnumber the turns, but are not first."""
+    shapes = {
+        row: shape(start.string[: start.start("rest")]).replace("::", ":").replace("–", "-")
+        for row, start in dated.items()
+    }
+    counts, first = Counter(shapes.values()), next(iter(shapes.values()))
+    usual = first if counts[first] > 1 else counts.most_common(1)[0][0]
+    return {row: start for row, start in dated.items() if shapes[row] == usual}
+
+
+def _is_sentence(name: str, names: Counter[str]) -> bool:
+    """Whether it may be the start of a notice that has a colon, in a language that is not known."""
+    return names[name] == 1 and len(name.split()) > 3 and not is_name(name)
 
 
 def _split(rest: str) -> tuple[str | None, str]:
@@ -101,6 +133,5 @@ def _is_chat(starts: Sequence[Turn]) -> bool:
     unknown = sum(turn.name is None and not is_known_notice(turn.text) for turn in starts)
     if 2 * is_log > len(names) or unknown > len(names):
         return False
-    is_short_year = not re.search(r"\d{4}", starts[0].stamp or "")
     texts = [turn.text for turn in starts if turn.name]
-    return is_short_year or 1 < len(set(names)) < len(names) or is_conversational(texts)
+    return len(set(names)) > 1 and (len(set(names)) < len(names) or is_conversational(texts))
