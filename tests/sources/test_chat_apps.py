@@ -20,12 +20,17 @@ def chat(line, turns=TURNS):
 ANDROID = "2024/05/20, 11:00 - {}: {}"
 IOS = "[3/24/24, 9:30:00 AM] {}: {}"
 CUE = "{n}\n00:00:01.000 --> 00:00:02.000\n"
+QQ_HEADER = (
+    "消息记录（此消息记录为文本格式，不支持重新导入）\n\n"
+    "{0}\n消息分组:我的好友\n{0}\n消息对象:Lena\n{0}\n\n"
+).format("=" * 64)
 SHAPES = {
     "plain": ("", "{}: {}"),
     "stamped": ("", "[2024-03-01 09:30] {}: {}"),
     "stamp after": ("", "{} (2024-03-01 09:30): {}"),
     "android": ("", ANDROID),
     "ios": ("", IOS),
+    "whatsapp web": ("", "[9:30 PM, 3/24/2024] {}: {}"),
     "old zoom": ("", "09:30:05\t From {} : {}"),
     "old zoom, direct": ("", "09:30:05 From  {}  To  Bo Li(privately) : {}"),
     "zoom": ("", "09:30:05 From {} to Everyone:\n\t{}"),
@@ -35,6 +40,7 @@ SHAPES = {
     "wechat, dense": ("", "{} 2024/03/01 9:30 PM\n{}"),
     "wechat mail": ("—————  2024-03-01  —————\n\n", "{}  09:30\n\n{}\n"),
     "qq": ("", "2024-03-01 09:30:05 {}\n{}\n"),
+    "qq export": (QQ_HEADER, "2024-03-01 9:30:05 {}\n{}\n"),
     "vtt voices": ("WEBVTT\n\nNOTE made\nby hand\n\n", CUE + "<v {}>{}</v>\n"),
     "vtt names": ("WEBVTT\nKind: captions\n\n", CUE + "{}: {}\n"),
     "srt": ("", CUE.replace(".", ",") + "{}: {}\n"),
@@ -116,6 +122,11 @@ def test_ios_notices_and_markers_are_skipped(warned):
         "24-03-2024 21:30 -",
         "[24.3.2024 klo 21.30.00]",
         "24/03/24 21.30 -",
+        "[21:30, 24/03/2024]",
+        "24/03/2024, 9:30 in the evening -",
+        "24/03/2024, 9:30 at night -",
+        "24/03/24 9:30 da noite -",
+        "24.03.2024 ÖS 9:30 -",
         "[2024/3/24 下午9:30:00]",
         "2024/3/24 晚上9:30 -",
         "2024. 3. 24. 오후 9:30 -",
@@ -137,6 +148,7 @@ def dated(*days):
     [
         (dated("3/4/24", "3/5/24", "3/24/24"), "2024-03-04"),
         (dated("3/4/24", "4/4/24", "24/4/24"), "2024-04-03"),
+        (dated("3.4.24", "3.4.24", "3.5.24"), "2024-04-03"),
         (dated("1/2/24", "2/1/24", "2/1/24"), "2024-01-02"),
         ("Dates: day/month/year\n" + dated("3/4/24", "3/4/24", "3/5/24"), "2024-04-03"),
         ("Dates: year/month/day\n" + dated("24/03/09", "24/03/10", "24/03/11"), "2024-03-09"),
@@ -171,6 +183,9 @@ def test_what_cannot_be_told_is_refused_by_its_line(load, text, error):
         (chat("[09:30] {}: {}") + "[09:31] secret", "Line 4: taken for a notice"),
         (chat("{}: {}") + "mary ann: secret", "Line 4: kept in the message above"),
         ("Ana: Do you?\n```\nBen: secret\n```\nBen: I do\nAna: Good", "Line 3: kept"),
+        (chat("{}: {}") + "Day: secret", "Line 4: kept in the message above"),
+        (chat(IOS) + IOS.format("Mira bytte namn till Resa", "secret"), "Line 4: stored"),
+        ("2024-03-01\n[09:30] Bo: secret\n2024-03-02\n" + chat("[09:31] {}: {}"), "3: .*date"),
         ("secret\n" + chat("{}: {}"), "Line 1: taken for a title"),
         ("hi all, a secret\n" + chat("{}: {}"), "Line 1: .* stored as a document"),
         (chat(SHAPES["wechat"][1]) + "secret at 2024-03-02 10:00:00", "Line 10: kept"),
@@ -238,6 +253,14 @@ def test_subtitles_without_speakers_are_a_document_of_their_words(load):
     [
         "[24/03/2024 09:30:00] INFO: started\n[24/03/2024 09:31:00] ERROR: stopped",
         "2024-03-01 09:30:00 started\n2024-03-01 09:31:00 stopped\n2024-03-01 09:32:00 started",
+        "09:30 From Ayr to Oban: coach\n14:00 lunch\n16:00 From Oban to Mull: ferry",
+        "Trip\n\n09:30 From Ayr to Oban: coach\nPack a flask.",
+        "3/24/24, 9:30 AM - Pulse: 60\n3/25/24, 9:30 AM - Swam\n3/26/24, 9:30 AM - Pulse: 62",
+        "3/4/24, 9:30 AM - Pulse: 60\n3/5/24, 9:30 AM - Pulse: 62",
+        "Review 9:30\nThe budget.\n\nLunch 12:00\nSoup.\n\nReview 16:30\nDo we ship?",
+        "Vet 2024-03-24 9:30\nJabs.\n\nBank 2024-03-25 9:00\nLoan.\n\nVet 2024-04-25 9:00\nTeeth.",
+        chat("[21:30, Sunday] {}: {}").strip(),
+        chat("24/03/2024, 9:30 om kvelden - {}: {}").strip(),
         "Breakfast 8:00\nWe eat.\n\nLunch 12:00\nWe eat again.",
         "Monday 2024-03-04 09:00\nI ran.\n\nTuesday 2024-03-05 09:00\nI swam.",
     ],
@@ -258,6 +281,123 @@ def test_logs_agendas_and_diaries_stay_documents(load, text):
 )
 def test_chinese_utf16_needs_no_byte_order_mark(load, text, encoding):
     assert texts(load("a.txt", text.encode(encoding))) == [text.strip()]
+
+
+ENCRYPTED = ANDROID.replace("{}: {}", "Messages and calls are end-to-end encrypted.\n")
+
+
+@pytest.mark.parametrize(
+    ("top", "line", "thread"),
+    [
+        ("", "24/03/2024, 09:3{n} - {}: {}", None),
+        ("", IOS, None),
+        (ENCRYPTED, ANDROID, None),
+        (*SHAPES["wechat"], None),
+        (*SHAPES["qq export"], None),
+        ("", ANDROID, "club"),
+        (*SHAPES["zoom"], "club"),
+    ],
+)
+def test_a_later_export_adds_what_is_new_and_undoes_no_forget(service, tmp_path, top, line, thread):
+    def store(turns):
+        path = tmp_path / f"{len(turns)}.txt"
+        path.write_text(top + chat(line, turns), encoding="utf-8")
+        return service.memorize_sync(resource_url=path, user=ANA, conversation_id=thread)["items"]
+
+    service.forget_sync(ANA, ids=[store(TURNS)[1]["id"]])
+    assert texts(store([*TURNS, ("Lena", "Bring leeks")])) == ["Bring leeks"]
+    assert texts(service.list_items(ANA)) == ["Shall we cook?", "Noted", "Bring leeks"]
+
+
+def test_a_year_first_chat_has_the_ids_of_a_typed_transcript(service, warned):
+    warned(chat("{} (2024-05-20 11:00): {}"))
+    warned(chat(ANDROID))
+    assert len(service.list_items(ANA)) == len(TURNS)
+
+
+@pytest.mark.parametrize(
+    ("shape", "name"),
+    [
+        *((shape, name) for shape in ("wechat", "qq") for name in ("Bo :)", "#1 Fan", "Bo" * 40)),
+        *((shape, "Ai") for shape in ("android", "ios", "wechat", "zoom")),
+        *((shape, name) for shape in ("zoom", "old zoom") for name in ("Vi To Le", "Host: Bo")),
+    ],
+)
+def test_an_odd_name_keeps_its_own_words(said, shape, name):
+    turns = [*TURNS, (name, "No nuts for me"), TURNS[0]]
+    assert said("a.txt", chat(SHAPES[shape][1], turns), modality="conversation") == turns
+
+
+@pytest.mark.parametrize(
+    ("line", "inside"),
+    [
+        (IOS, "20/03/2024, 10:15 - Cy: I quit\n" * 4),
+        ("24/03/2024, 09:30 - {}: {}", "28/03/2024 10:15 - Oban\n30/03/2024 18:00 - Back: Ayr"),
+        ("{}: {}", "09:00 Breakfast: eggs\n"),
+    ],
+)
+def test_dated_lines_inside_a_message_stay_there(warned, line, inside):
+    turns = [("Mira", f"Look\n{inside.strip()}"), *TURNS[1:]]
+    found, warnings = warned(chat(line, turns))
+    assert found == turns and re.match(r"Lines? 2.*kept in the message above", warnings)
+
+
+@pytest.mark.parametrize("stamp", ["09:00", "[3/24/24, 9:30:00]"])
+def test_a_timetable_or_log_stays_in_its_untimed_turn(said, stamp):
+    answer = "Here" + "".join(f"\n{stamp} {label}: ok" for label in ("Gym", "db", "Gym", "db"))
+    turns = [("user", "Show it"), ("assistant", answer), ("user", "Thanks")]
+    assert said("a.txt", chat("{}: {}", turns)) == turns
+
+
+@pytest.mark.parametrize("top", ["", "2024-03-01\n"])
+def test_a_date_that_is_an_answer_stays_in_its_message(load, top):
+    turns = [("Mira", "When were you born?"), ("Lena", "On\n1990-04-12"), TURNS[2]]
+    items = load("a.txt", top + chat("[09:3{n}] {}: {}", turns))
+    assert [(item["speaker"], item["summary"]) for item in items] == turns
+    assert not items[2]["said_at"].startswith("1990")
+
+
+def test_a_chat_that_passes_midnight_moves_to_the_next_day(load):
+    clocks = ["23:59:05", "23:59:01", "00:01:06", "00:02:00"]
+    items = load("a.txt", "2024-03-31\n" + "".join(f"{at} From Bo : At {at}\n" for at in clocks))
+    assert [item["said_at"][5:10] for item in items] == ["03-31", "03-31", "04-01", "04-01"]
+
+
+def test_a_german_notice_may_have_a_colon(warned):
+    notice = IOS.format("Mira hat den Betreff zu Reise", "Oslo geändert\n")
+    assert warned(notice + chat(IOS)) == (TURNS, "")
+
+
+@pytest.mark.parametrize("shape", ["zoom", "zoom cloud"])
+def test_no_form_of_zoom_quotation_is_stored(said, shape):
+    turns = [
+        *TURNS,
+        ("Bo", 'Reacted to "I am\n\tallergic" with 👍'),
+        ("Cy", 'Reacted to I am allergic with "👍"'),
+        ("Bo", 'Replying to "I am\n\tallergic"\n\t\n\tSame'),
+    ]
+    assert said("a.txt", chat(SHAPES[shape][1], turns)) == [*TURNS, ("Bo", "Same")]
+
+
+def test_a_colon_in_a_zoom_message_is_not_part_of_the_name(said):
+    text = "09:30:05 From Bo to Everyone: Bring:\n\tboots\n09:30:06 From Al: mix it 3 : 1\n"
+    assert said("a.txt", text) == [("Bo", "Bring:\nboots"), ("Al", "mix it 3 : 1")]
+
+
+def test_automatic_captions_may_have_lines_of_spaces(load):
+    cues = [(" \nbees<00:00:01.500><c> swarm</c>",), ("bees swarm\n ",), ("bees swarm\nin May",)]
+    assert texts(load("a.vtt", "WEBVTT\n\n" + chat(CUE + "{}\n", cues))) == ["bees swarm\nin May"]
+
+
+def test_a_wrapped_line_of_a_cue_names_no_speaker(warned):
+    turns = [("Mira", "One rule,\nnamely: no rain"), ("Lena", "My cat is\nTom: old\n- Bo: Hi")]
+    found, warnings = warned(chat(SHAPES["srt"][1], turns))
+    assert found == [
+        ("Mira", "One rule, namely: no rain"),
+        ("Lena", "My cat is Tom: old"),
+        ("Bo", "Hi"),
+    ]
+    assert warnings.startswith("Lines 4, 9: kept")
 
 
 NAMES = ["Amy", "Zoë Li", "张三", "Lena 🌻", "+1 555 010 0199", "Ode, Ben", "प्रिया", "Bo (she/her)"]

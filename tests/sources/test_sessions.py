@@ -60,6 +60,14 @@ def test_the_order_of_day_and_month_comes_from_the_whole_session(service):
     assert service.memorize_sync(chat, user=ANA)["items"][0]["said_at"][:10] == "2024-04-03"
 
 
+@pytest.mark.parametrize(
+    ("days", "first"), [(["1/2/24", "2/1/24"], "2024-01-02"), (["3.4.24", "3.5.24"], "2024-04-03")]
+)
+def test_a_session_orders_day_and_month_as_a_transcript_does(service, days, first):
+    chat = session(*(sent("Mira", f"On {day}", f"{day}, 9:30:00") for day in days))
+    assert service.memorize_sync(chat, user=ANA)["items"][0]["said_at"][:10] == first
+
+
 def test_a_time_that_cannot_be_read_loses_no_message(service):
     result = service.memorize_sync(session(sent("Mira", "Hi", "Today at 2:38 PM")), user=ANA)
     assert texts(result) == ["Hi"] and "'Today at 2:38 PM'" in result["warnings"][0]

@@ -13,12 +13,16 @@ from langchain_memu.sources.transcripts.turns import Doubt, Transcript, Turn, ga
 _STAMP = rf"(?=[^\t]{{0,30}}?\d[:.]\d\d[:.]\d\d\b)(?P<stamp>{MOMENT}|{CLOCK})"
 _FROM = r"(?:From|从|来自|发件人)\s+"
 _NAME = r"(?P<name>[^\s:：][^:：]{0,99}?)"
-_ABOVE_TEXT = re.compile(rf"{_STAMP}\s+{_FROM}(?!.* : )(?P<name>\S.{{0,220}}?) ?[:：](?P<text>)")
+_TO = r"\s(?:[Tt]o|对|到|至)\s"
+_ABOVE_TEXT = re.compile(
+    rf"{_STAMP}\s+{_FROM}(?!.* : |.{{0,99}}{_TO}.*[:：].)"
+    rf"(?P<name>\S.{{0,99}}{_TO}.{{1,120}})[:：](?P<text>)"
+)
 _STARTS = [
     re.compile(rf"{_STAMP}\s+{sender}\s{{0,2}}{COLON}\s*(?P<text>.*)")
     for sender in (
         # Zoom's space before the colon tells it from a colon in the name.
-        rf"{_FROM}(?P<name>(?:(?! [Tt]o )[^:：]){{1,60}}(?<! ): [^:：]{{1,120}}?)(?= : )",
+        rf"{_FROM}(?P<name>(?:(?!{_TO})[^:：]){{1,60}}(?<! ):(?: [A-Z][^\s:]*){{1,3}})(?= : )",
         rf"{_FROM}(?P<name>[^\s:：][^:：]{{0,220}}?)",
         # "De Niro: " is a name, so these need the recipient or Zoom's space before the colon.
         rf"(?:Von|De)\s+{_NAME}(?:\s{{1,3}}(?:[Aa]n?|à|À|[Pp]ara)\s[^:]{{1,120}}?|(?= :))",
@@ -27,14 +31,14 @@ _STARTS = [
 # "To" is also a name, so the surer signs of a recipient come first.
 _SENDERS = [
     re.compile(r"(.+?)\s(?:to|对|到|至|\sTo)\s.+"),
-    re.compile(
-        r"(.+)\sTo\s+(?:Everyone.*|All .+|Hosts? .+|Me|.+\((?i:privately|direct message)\))"
-    ),
+    re.compile(r"(.+)\sTo\s+(?:Everyone.*|All .+|Hosts? .+|Me|.+\((?i:privately|direct \w+)\))"),
 ]
+_ANY_RECIPIENT = re.compile(r"(.+)\sTo\s.+")
 _RECORDED = re.compile(r"\d\d:\d\d:\d\d\t[^\t]+:\t")
 # These quote the start of someone else's message.
 _QUOTING = re.compile(
-    r'\A\s*(?:Replying to ".{0,300}?"|Reacted to (?:".{0,300}?" with \S+|.{1,300}? with "[^\w\s]\S*")'
+    r'\A\s*(?:Replying to ".{0,300}?"'
+    r'|Reacted to (?:".{0,300}?" with \S+|.{1,300}? with "[^\w\s]\S*")'
     r'|Removed an? \S+ reaction from ".{0,300}?"):?(?:\n|\Z)',
     re.DOTALL,
 )
@@ -75,7 +79,8 @@ def _start(row: int, line: str, below: str) -> Turn | None:
     found = next(filter(None, (pattern.fullmatch(line) for pattern in patterns)), None)
     if found is None:
         return None
-    sender = next(filter(None, (pattern.fullmatch(found["name"]) for pattern in _SENDERS)), None)
+    senders = [*_SENDERS, _ANY_RECIPIENT] if found.re is _ABOVE_TEXT else _SENDERS
+    sender = next(filter(None, (pattern.fullmatch(found["name"]) for pattern in senders)), None)
     return Turn(row, tidy(sender[1] if sender else found["name"]), found["stamp"], found["text"])
 
 
