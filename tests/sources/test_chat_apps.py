@@ -325,7 +325,7 @@ def test_a_year_first_chat_has_the_ids_of_a_typed_transcript(service, warned):
 )
 def test_an_odd_name_keeps_its_own_words(said, shape, name):
     turns = [*TURNS, (name, "No nuts for me"), TURNS[0]]
-    assert said("a.txt", chat(SHAPES[shape][1], turns), modality="conversation") == turns
+    assert said("a.txt", chat(SHAPES[shape][1], turns)) == turns
 
 
 @pytest.mark.parametrize(
