@@ -52,16 +52,15 @@ class Categorizer:
 
 
 def recategorizer(records: Iterable[Record], embedder: Embedder) -> Callable[[Stored], Stored]:
-    """Return what places an item again after a change of embedder, in the categories in use.
+    """Return what places an item again after a change of embedder.
 
     A store has the names of its categories and not their descriptions, so with any but the
     default ones it changes nothing. A fact keeps its categories, which their summaries cover.
     """
     used = {name for record in records if isinstance(record, Item) for name in record.categories}
-    known = [category for category in DEFAULT_CATEGORIES if category.name in used]
-    if not known or len(known) < len(used):
+    if not used or not used <= {category.name for category in DEFAULT_CATEGORIES}:
         return lambda stored: stored
-    categorizer = Categorizer(known, embedder)
+    categorizer = Categorizer(DEFAULT_CATEGORIES, embedder)
 
     def placed(stored: Stored) -> Stored:
         item, vectors = stored

@@ -53,6 +53,10 @@ class LocalEmbeddings(Embeddings):
         MemoryService(embeddings=LocalEmbeddings("./models/all-MiniLM-L6-v2"))
     """
 
+    # An instance that release 0.1 pickled has neither, and read no files.
+    _given: tuple[tuple[str, Any], ...] = ()
+    _reads_files = False
+
     def __init__(
         self,
         model: str | os.PathLike[str] = DEFAULT_MODEL,
@@ -70,12 +74,7 @@ class LocalEmbeddings(Embeddings):
         is_alias = model == "multilingual" and not Path(model, TOKENIZER).exists()
         self.model = MULTILINGUAL_MODEL if is_alias else os.fspath(model)
         self.pooling = pooling
-        given = {
-            "pooling": None if isinstance(pooling, _Fallback) else pooling,
-            "query_prefix": query_prefix,
-            "document_prefix": document_prefix,
-            "window": window,
-        }
+        given = {"query_prefix": query_prefix, "document_prefix": document_prefix, "window": window}
         self._given = tuple((key, value) for key, value in given.items() if value is not None)
         # The default's files allow 512 tokens, but it was trained on 256.
         self._reads_files = self.model != DEFAULT_MODEL
@@ -93,8 +92,9 @@ class LocalEmbeddings(Embeddings):
         return encoder.embed([text], settings.query_prefix)[0]
 
     def _encoder(self) -> "_Encoder":
+        pooling = () if isinstance(self.pooling, _Fallback) else (("pooling", self.pooling),)
         with loading(self.model):
-            return _encoder(self.model, self._given, self._reads_files)
+            return _encoder(self.model, self._given + pooling, self._reads_files)
 
 
 def ignoring_files(embeddings: LocalEmbeddings) -> LocalEmbeddings:

@@ -16,7 +16,7 @@ from langchain_memu.store.chroma.connection import Connection
 from langchain_memu.store.chroma.copying import overwrite_index_file
 from langchain_memu.store.chroma.replacing import table_of
 from langchain_memu.store.chroma.rows import Stored
-from langchain_memu.store.chroma.signature import EmbedderSignature
+from langchain_memu.store.chroma.signature import SENTENCE, EmbedderSignature
 from langchain_memu.store.chroma.table import Table
 from langchain_memu.store.commit.records import RecordStore
 from langchain_memu.store.migration import migrate
@@ -63,6 +63,7 @@ def reembed(config: StoreConfig, embedder: Embedder, reviser: Reviser) -> int:
         if not connection.is_remote:
             overwrite_index_file(tables[1], size)
 
+    embedder.documents([SENTENCE])  # A model that cannot load must leave an old store unmigrated.
     with closing(Connection(config, None, embedder)) as connection:
         migrate(connection, Table(connection.request, connection.batch_size))
         connection.replace(copy)

@@ -8,7 +8,6 @@ import pytest
 from pydantic import BaseModel
 
 from langchain_memu import ALL_SCOPES, ConfigError, UserConfig
-from langchain_memu.domain.config import DEFAULT_CATEGORIES
 from langchain_memu.testing import HashingEmbeddings
 from tests.store.clients import on_server
 from tests.store.damage import EMBEDDINGS
@@ -139,6 +138,14 @@ def test_a_missing_store_or_embedder_is_refused(cli, place):
     assert "Name the new embedder" in cli("reembed", *place[1], code=2).stderr
 
 
+def test_a_model_that_cannot_load_leaves_an_old_store_unmigrated(cli, tmp_path):
+    old = shutil.copytree(ROOT / "tests/fixtures/format-1/store", tmp_path / "old")
+    (tmp_path / "empty").mkdir()
+    before = [file.read_bytes() for file in old.rglob("chroma.sqlite3")]
+    cli("reembed", "--path", "old", "--embeddings", "empty", code=1)
+    assert [file.read_bytes() for file in old.rglob("chroma.sqlite3")] == before != []
+
+
 def test_categories_follow_the_new_embedder_unless_they_are_the_applications(cli, make_service):
     class Tenant(BaseModel):
         org_id: str
@@ -155,8 +162,7 @@ def test_categories_follow_the_new_embedder_unless_they_are_the_applications(cli
 
     before = categories("usual", HashingEmbeddings())
     cli("reembed", "--path", "usual", *TO_NEW)
-    in_use = [c for c in DEFAULT_CATEGORIES if any(c.name in placed for placed in before)]
-    fresh = categories("fresh", EMBEDDINGS, categories=in_use)
+    fresh = categories("fresh", EMBEDDINGS)
     assert before != categories("usual", EMBEDDINGS) == fresh
 
     before = categories("own", HashingEmbeddings(), categories=[{"name": "job"}, {"name": "kids"}])

@@ -36,6 +36,12 @@ def test_pooling_comes_from_the_files_unless_it_is_given(tmp_path, config, expec
     assert read(tmp_path, pooling="mean") == MEAN
 
 
+def test_pooling_may_be_set_after_construction(tmp_path):
+    model = LocalEmbeddings(embedder(tmp_path, sentence_transformer()))
+    model.pooling = "cls"
+    assert tokens(model.embed_query("bees")) == {"[CLS]": 1}
+
+
 def test_prefixes_come_from_the_files_unless_they_are_given(tmp_path):
     model = LocalEmbeddings(embedder(tmp_path, sentence_transformer(prompts=PROMPTS)))
     assert tokens(model.embed_query("bees bees")) == MEAN | {"query": 1}

@@ -137,9 +137,15 @@ def _compare(name: str | None, vector: Vectors | None, embedder: Embedder) -> No
 
 
 def _mismatch(name: str | None, embedder: Embedder) -> ConfigError:
+    # The probe cannot tell a changed model from a local one that now reads its own settings.
+    as_before = (
+        " If it runs a LocalEmbeddings that did not follow its files then, give that "
+        'pooling="mean", query_prefix="", document_prefix="" and window=256.'
+    )
     return ConfigError(
         f"This store uses the embedder {name}, and {embedder.name} gives other vectors. "
-        "Open it with the first. To change model, run `langchain-memu reembed --embeddings MODEL` "
-        "with its --path or --url, or export() it with the first and restore() the file into a "
-        "new store with the second."
+        "Open it with the first, as embeddings= or --embeddings. To change model, run "
+        "`langchain-memu reembed --embeddings MODEL` with its --path or --url, or export() it with "
+        "the first and restore() the file into a "
+        "new store with the second." + as_before * (name == embedder.name)
     )
