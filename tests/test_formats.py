@@ -121,6 +121,8 @@ def write_fixture(folder):
         service.forget_sync(ANA, [items[0]["id"]])
         service.memorize_sync("我养蜜蜂", user=BEN | {"session_id": "s"})
         service.remember_sync(**WISH, pinned=True, at="2024-02-02")
+        tagged = {"role": "user", "content": "[trip is Rome]", "metadata": {"n": 1.5, "ok": True}}
+        service.memorize_sync(tagged, user=ANA, metadata={"project": "x"}, expires_at="2030-01-01")
         edited = service.remember_sync("I keep geese", user=ANA, at="2024-02-03")
         service.update_item(edited["id"], ANA, summary="I keep goats")
         manager = SmartMemoryManager(service)
@@ -128,6 +130,7 @@ def write_fixture(folder):
         manager.review_sync(pair, "ana", 0.9, corrected_response="Yes.", share=True)
         manager.add_conversation_sync("Wifi?", "Free.", "ben", "desk", "2024-03-02")
         MemuStore(service, owner=1).put(("notes", "ana"), "diet", {"text": "No meat", "n": [1.5]})
+        MemuStore(service, owner=1).put(("notes", "ana"), "soon", {"text": "Call back"}, ttl=60)
         service.purge()
         service.export(folder / "export.jsonl", ALL_SCOPES)
         text = json.dumps(contents(service), ensure_ascii=False, indent=1)
