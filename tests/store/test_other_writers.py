@@ -101,6 +101,7 @@ def test_a_reader_catches_up_without_loading_the_user_again(join, change):
 
 def test_openings_large_writes_and_failures_add_no_key_names(join):
     names = []
+    join().remember_sync("The embedder's row is written only once.", user=BEN)
 
     def work(round_):
         service = join()
