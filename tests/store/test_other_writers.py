@@ -9,7 +9,7 @@ from chromadb.errors import InternalError
 
 from langchain_memu import InputError, SmartMemoryManager, StoreError
 from tests.store.clients import finishes
-from tests.support import ANA, texts
+from tests.support import ANA, BEN, texts
 from tests.support.facts import everything, fact_model
 
 MANY = [*(f"note {n}" for n in range(25)), "A zebra crossed. " * 100]
