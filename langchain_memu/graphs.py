@@ -23,6 +23,8 @@ Update = dict[str, Any]
 # Our loops bound themselves. A host's limit, 25 under `batch`, would cut a long one short.
 _STEPS = 10**9
 _RUN_KEY = "__memu_run"
+# How LangGraph's own edges start a node: by a write to its channel.
+_WRITE_KEY, _TRIGGER = "__pregel_send", "branch:to:{}"
 
 
 @dataclass(repr=False)
@@ -68,13 +70,21 @@ class UsageTracker:
 
 
 class Node(Runnable[Any, Update]):
-    """Drives a node. When async, its own work runs in a thread and model calls on the loop."""
+    """Drives a node. When async, its own work runs in a thread and model calls on the loop.
+
+    With an `edge`, it also starts the node that this chooses. `add_conditional_edges` would copy
+    every channel for the choice, and a `Command` would take the update's place in hosts' events.
+    """
 
     def __init__(
-        self, chat: Chat | None, node: Callable[[Any, RunnableConfig], Update | Steps[Update]]
+        self,
+        chat: Chat | None,
+        node: Callable[[Any, RunnableConfig], Update | Steps[Update]],
+        edge: "Edge | None" = None,
     ) -> None:
         self._model = chat
         self._node = node
+        self._edge = edge
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Update:
         """Run the node to its end."""
@@ -82,6 +92,8 @@ class Node(Runnable[Any, Update]):
         step = _advance(steps, None)
         while isinstance(step, ModelCall):
             step = _advance(steps, self._chat.answer(step, config or {}))
+        if self._edge:
+            _start(self._edge.invoke(step, config), config or {})
         return step
 
     async def ainvoke(
@@ -93,6 +105,8 @@ class Node(Runnable[Any, Update]):
         while isinstance(step, ModelCall):
             answer = await self._chat.aanswer(step, config or {})
             step = await in_thread(_advance, steps, answer)
+        if self._edge:
+            _start(await self._edge.ainvoke(step, config), config or {})
         return step
 
     def _steps(self, state: object, config: RunnableConfig) -> Steps[Update]:
@@ -103,6 +117,10 @@ class Node(Runnable[Any, Update]):
     def _chat(self) -> Chat:
         assert self._model is not None, "a node asked a model that is not there"
         return self._model
+
+
+def _start(node: str, config: RunnableConfig) -> None:
+    config["configurable"][_WRITE_KEY]([(_TRIGGER.format(node), None)])
 
 
 def _advance(steps: Steps[Update], answer: Any) -> ModelCall[Any] | Update:

@@ -109,7 +109,7 @@ def _assistant_rows(index: Index) -> Mask:
 def _postings(index: Index) -> Callable[[str], Rows]:
     """Return a function from a word to its rows. An index without vectors has to be tokenised."""
     if index.corpus.vectors is not None:
-        return lambda word: index.corpus.postings([word])[1]
+        return lambda word: index.corpus.postings.find([word])[1]
     postings: defaultdict[str, list[int]] = defaultdict(list)
     for row in index.rows.values():
         for word in set(terms(index.corpus.item(row).text)):

@@ -91,10 +91,10 @@ class LazyColumn:
         self._fill(np.unique(rows[~self._is_known.values[rows]]))
         return self._column.values[rows]
 
-    def add_rows(self, count: int) -> None:
-        """Add rows without computing them."""
-        for column in (self._column, self._is_known):
-            column.extend(np.zeros(count, column.values.dtype))
+    def extend(self, values: NDArray[Any], is_known: Sequence[bool] | Mask) -> None:
+        """Add rows. The values of those that are not known are computed when asked for."""
+        self._column.extend(values)
+        self._is_known.extend(is_known)
 
     def invalidate(self, row: int) -> None:
         """Have a row computed again."""

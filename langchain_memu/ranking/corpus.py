@@ -1,8 +1,6 @@
 """Items as columns that grow in place, so that one write never rebuilds them."""
 
-from array import array
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from functools import partial
@@ -12,15 +10,14 @@ import numpy as np
 from langchain_memu.domain.records import Item
 from langchain_memu.domain.times import local_day
 from langchain_memu.ranking import features
-from langchain_memu.ranking.columns import Column, LazyColumn, LazyField, Mask, Rows, Scores
+from langchain_memu.ranking.columns import Column, LazyColumn, LazyField, Mask, Scores
 from langchain_memu.ranking.cues import DETAILS, Traits, split_questions, traits
+from langchain_memu.ranking.postings import Postings
 from langchain_memu.ranking.speakers import label
 from langchain_memu.ranking.terms import terms
 
 _ROW_BYTES = 300
 _METADATA_KEY_BYTES = 40
-_POSTING_BYTES = 9
-_TERM_BYTES = 200
 _LINES_OF_A_SPEAKER = 5
 _DATES = np.dtype([("first", "p", 2), ("latest", "p", 2), ("is_anniversary", "?")], align=True)
 
@@ -28,7 +25,7 @@ _DATES = np.dtype([("first", "p", 2), ("latest", "p", 2), ("is_anniversary", "?"
 class Corpus:
     """What ranking needs to know of each item. A removed item leaves an unused row behind.
 
-    Dates and details wait for a query that needs them.
+    Dates and details that were not stored with an item wait for a query that needs them.
     """
 
     def __init__(self) -> None:
@@ -69,10 +66,10 @@ class Corpus:
         """Where the row's vectors start. Long text has one for each window."""
         self.windows = Column("f")
         """How many vectors the row has."""
+        self.postings = Postings()
         self._threads: dict[str, list[tuple[int, str, int]]] = {}
         self._given_names: set[str] = set()
         self._conversation_days: dict[tuple[str, int], int] = {}
-        self._postings: dict[str, array[int]] = {}
         self._bytes = 0
         self._zone: tzinfo = UTC
 
@@ -83,7 +80,7 @@ class Corpus:
     def nbytes(self) -> int:
         """An estimate of the memory held."""
         vectors = self.vectors.nbytes if self.vectors else 0
-        return self._bytes + vectors + _TERM_BYTES * len(self._postings)
+        return self._bytes + vectors + self.postings.nbytes
 
     def item(self, row: int) -> Item:
         """Return the item in a live row."""
@@ -105,17 +102,6 @@ class Corpus:
             for name, count in zip(self.speakers, lines[1:].tolist(), strict=True)
             if count >= (1 if name in self._given_names else _LINES_OF_A_SPEAKER)
         ]
-
-    def postings(self, wanted: Sequence[str]) -> Rows:
-        """Return three lines: a term's place in `wanted`, a row that has it, and how often.
-
-        The count is negative if the term is only in questions.
-        """
-        found = [self._postings.get(term, b"") for term in wanted]
-        entries = np.empty((3, sum(map(len, found)) // 2), np.intp)
-        entries[0] = np.arange(len(found)).repeat([len(pairs) // 2 for pairs in found])
-        entries[1:] = np.frombuffer(b"".join(found), np.intc).reshape(-1, 2).T
-        return entries
 
     def add(self, item: Item, vectors: Scores | None) -> int:
         """Append an item and return its row. Without vectors it can be listed but not ranked."""
@@ -177,17 +163,16 @@ class Corpus:
         self.conversation_day.extend(
             [days.setdefault((i.resource_id, i.said_at.toordinal()), len(days)) for i in items]
         )
-        self.day.extend([local_day(item.said_at, self._zone).toordinal() for item in items])
+        local_days = [local_day(item.said_at, self._zone).toordinal() for item in items]
+        self.day.extend(local_days)
         self.position.extend([item.position for item in items])
         self.speaker.extend([self._speaker_number(item) for item in items])
-        for column in (self._dates, *self.details.values()):
-            column.add_rows(len(items))
-        read = (
-            self._index_text(item, row) for row, item in enumerate(items, len(self.length.values))
-        )
-        columns = (self.traits, self.wording, self.novelty, self.length)
-        for filled, values in zip(columns, zip(*read, strict=True), strict=True):
-            filled.extend(values)
+        is_undated = list(map(features.stored_as_undated, items, local_days))
+        self._dates.extend(np.zeros(len(items), _DATES), is_undated)
+        details, are_stored = features.stored_details(items)
+        for column, given in zip(self.details.values(), details.T, strict=True):
+            column.extend(given, are_stored)
+        self._index_texts(items)
 
     def _speaker_number(self, item: Item) -> int:
         if item.name:
@@ -195,26 +180,18 @@ class Corpus:
         name = item.name or (label(item.text) if item.memory_type == "message" else None)
         return self.speakers.setdefault(name, len(self.speakers)) if name else -1
 
-    def _index_text(self, item: Item, row: int) -> tuple[Traits, int, float, int]:
-        """Add an item to the postings, and return its traits, wording, novelty and length."""
-        stated, asked = split_questions(item.text)
-        counts = _term_counts(stated, asked)
-        postings, days, repeated = self._postings, self.conversation_day.values.data, 0
-        day = days[row]
-        for term, count in counts.items():
-            if (posting := postings.get(term)) is None:
-                posting = postings[term] = array("i")
-            elif days[posting[-2]] == day:
-                repeated += 1
-            posting.append(row)
-            posting.append(count)
-        self._bytes += _POSTING_BYTES * len(counts)
-        own = traits(stated, asked, by_assistant=item.role == "assistant")
-        novelty = (len(counts) - repeated) / max(len(counts), 1)
-        if not item.is_verbatim:
-            # A fact repeats its source's words in the third person, and must not lose by that.
-            own, novelty = own._replace(about_self=1), 1
-        return own, hash(frozenset(counts)), novelty, sum(map(abs, counts.values()))
+    def _index_texts(self, items: list[Item]) -> None:
+        stated, asked = zip(*(split_questions(item.text) for item in items), strict=True)
+        added = self.postings.extend(
+            list(map(terms, stated)),
+            [terms(text) if text else [] for text in asked],
+            self.conversation_day.values,
+        )
+        self.wording.extend(added.wording)
+        self.length.extend(added.length)
+        # A fact repeats its source's words in the third person, and must not lose by that.
+        self.novelty.extend(np.where([item.is_verbatim for item in items], added.novelty, 1))
+        self.traits.extend(list(map(_traits, items, stated, asked)))
 
     def _link(self, item: Item, row: int) -> None:
         thread = self._threads.setdefault(item.resource_id, [])
@@ -231,17 +208,13 @@ class Corpus:
             self.before.values[second] = first
 
 
-def _term_counts(stated: str, asked: str) -> Counter[str]:
-    """Count each term, negatively if it is only in questions."""
-    counts = Counter(terms(stated))
-    for term in terms(asked) if asked else ():
-        count = counts.get(term, 0)
-        counts[term] = count + 1 if count > 0 else count - 1
-    return counts
+def _traits(item: Item, stated: str, asked: str) -> Traits:
+    own = traits(stated, asked, by_assistant=item.role == "assistant")
+    return own if item.is_verbatim else own._replace(about_self=1)
 
 
 def _has_detail(items: list[Item | None], name: str, row: int) -> bool:
-    return (item := items[row]) is not None and features.has_detail(item, name)
+    return (item := items[row]) is not None and DETAILS[name](item.text)
 
 
 def _read_dates(items: list[Item | None], day: Column, row: int) -> features.Dates:

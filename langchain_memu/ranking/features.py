@@ -7,11 +7,13 @@ was read under another version, or for another day or type, is read again when i
 
 import json
 from collections import Counter
+from collections.abc import Sequence
 from datetime import date
 
 import numpy as np
 
 from langchain_memu.domain.records import Item
+from langchain_memu.ranking.columns import Mask
 from langchain_memu.ranking.cues import DETAILS, item_dates
 from langchain_memu.ranking.dates import Period
 from langchain_memu.ranking.statements import (
@@ -31,7 +33,6 @@ Dates = tuple[tuple[int, int], tuple[int, int], bool]
 NO_DATES: Dates = (0, 0), (0, 0), False
 
 _ABOUT_THE_USER = ("profile", "behavior", "skill")
-_PLACES = {name: place for place, name in enumerate([*DETAILS, "lasting"])}
 _STEPS = 1000
 """Probabilities are whole numbers of these parts, whether they were stored or read just now."""
 
@@ -47,16 +48,25 @@ def encode(item: Item, day: int) -> str:
     return f"{VERSION};{flags};{','.join(map(str, days))};{item.memory_type};{encoded}"
 
 
-def has_detail(item: Item, name: str) -> bool:
-    """Tell whether an item gives one of `DETAILS`."""
+def stored_details(items: Sequence[Item]) -> tuple[Mask, Mask]:
+    """Return which of `DETAILS` each item gives, and for which items that was stored."""
+    prefix = f"{VERSION};"
+    span, unknown = slice(len(prefix), len(prefix) + len(DETAILS)), "?" * len(DETAILS)
+    given = "".join(i.features[span] if i.features.startswith(prefix) else unknown for i in items)
+    flags = np.frombuffer(given.encode(), "S1").reshape(len(items), -1)
+    return flags == b"1", flags[:, 0] != b"?"
+
+
+def stored_as_undated(item: Item, day: int) -> bool:
+    """Tell whether an item is known to speak of no period, if it was said on the local `day`."""
     stored = _fields(item)
-    return stored[1][_PLACES[name]] == "1" if stored else DETAILS[name](item.text)
+    return bool(stored) and stored[2] == str(day)
 
 
 def stored_as_lasting(message: Item) -> bool | None:
     """Tell whether a message's `statement` lasts, or return `None` if it has to be read."""
     stored = _fields(message)
-    return stored[1][_PLACES["lasting"]] == "1" if stored else None
+    return stored[1].endswith("1") if stored else None
 
 
 def dates(item: Item, day: int) -> Dates:

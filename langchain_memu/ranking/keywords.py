@@ -43,7 +43,7 @@ def rarity(having: Rows, among: int) -> Scores:
 def matches(corpus: Corpus, visible: Mask, query_terms: Sequence[str]) -> Matches:
     """Look up the terms. Statistics come from the visible rows, so no other scope sways them."""
     lengths, size = corpus.length.values, int(np.count_nonzero(visible))
-    entries = corpus.postings(query_terms)
+    entries = corpus.postings.find(query_terms)
     term, row, count = entries[:, visible[entries[1]]]
     having = np.bincount(term, minlength=len(query_terms))
     if len(query_terms) > _MOST_TERMS:

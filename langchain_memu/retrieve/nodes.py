@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.results import RetrieveResult, TraceStep
-from langchain_memu.graphs import Node, Steps, Update, UsageTracker, run_of
+from langchain_memu.graphs import Edge, Node, Steps, Update, UsageTracker, run_of
 from langchain_memu.retrieve.state import Outcome, Retrieval
 from langchain_memu.runtime import Runtime
 
@@ -63,7 +63,9 @@ class NodeFactory:
         state = run.state = Retrieval(request.redacted(self.runtime.redactor))
         return state
 
-    def __call__(self, function: NodeFunction, *writes: str) -> tuple[str, Node]:
+    def __call__(
+        self, function: NodeFunction, *writes: str, edge: Edge | None = None
+    ) -> tuple[str, Node]:
         """Return the name and the node."""
 
         def steps(_: State, config: RunnableConfig) -> Steps[Update]:
@@ -84,4 +86,4 @@ class NodeFactory:
             update = self.publish(after.result, writes)
             return update | {"trace": [vars(step)], "warnings": usage.warnings}
 
-        return function.__name__, Node(self.runtime.chat, steps)
+        return function.__name__, Node(self.runtime.chat, steps, edge)

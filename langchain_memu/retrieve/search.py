@@ -62,12 +62,14 @@ class Search:
 
     def _merged(self, select: Callable[[IndexSearch], list[R]]) -> list[R]:
         own, *others = self._searches()
-        found = select(own)
-        for part in others:
-            # A shared scope may overlap the user's own, or another.
-            new = (one for one in select(part) if not (part.is_shared and self._is_own(one)))
-            found = best_first([found, (replace(r, shared=part.is_shared or None) for r in new)])
-        return found
+        # A shared scope may overlap the user's own, or another.
+        beside = [
+            replace(one, shared=part.is_shared or None)
+            for part in others
+            for one in select(part)
+            if not (part.is_shared and self._is_own(one))
+        ]
+        return best_first([select(own), beside]) if others else select(own)
 
     def _is_own(self, result: Result) -> bool:
         return self._request.scope.admits(getattr(result, "scope", {}))

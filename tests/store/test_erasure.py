@@ -2,8 +2,9 @@ import platform
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from chromadb.api.models.Collection import Collection
 
-from langchain_memu import MemuStore, SmartMemoryManager
+from langchain_memu import MemuStore, SmartMemoryManager, StoreError
 from tests.support import ANA, BEN, run_python, texts
 from tests.support.facts import everything, fact_model
 
@@ -107,3 +108,25 @@ def test_purging_a_server_says_what_it_cannot_reach(make_service, chroma_url, ca
     service.purge()
     assert "server's files" in caplog.text
     assert len(service.list_items(ANA)) == 1
+
+
+@pytest.mark.parametrize("torn_replies", [2, 100])
+def test_a_read_that_finds_a_row_before_its_vector_is_repeated(
+    make_service, tmp_path, monkeypatch, torn_replies
+):
+    with make_service(path=tmp_path) as writer:
+        writer.memorize_sync("I keep bees.", user=ANA)
+    service, get, left = make_service(path=tmp_path), Collection.get, iter(range(torn_replies))
+
+    def without_the_last_vector(collection, **request):
+        reply = get(collection, **request)
+        if "embeddings" in request["include"] and next(left, None) is not None:
+            reply["embeddings"] = reply["embeddings"][:-1]
+        return reply
+
+    monkeypatch.setattr(Collection, "get", without_the_last_vector)
+    if torn_replies == 2:
+        assert texts(service.retrieve_sync("bees", ANA)) == ["I keep bees."]
+    else:
+        with pytest.raises(StoreError, match="vectors for .* rows. Repeat the call"):
+            service.retrieve_sync("bees", ANA)

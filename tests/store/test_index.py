@@ -51,7 +51,7 @@ def contents(index):
     owners = (index, corpus, statements, statements.parts)
     columns = [c for owner in owners for c in vars(owner).values()]
     arrays = [c.values.tolist() for c in columns if isinstance(c, Column | LazyField)]
-    postings = corpus.postings(["bee", "sting"]).tolist()
+    postings = corpus.postings.find(["bee", "sting"]).tolist()
     return arrays, postings, index.rows, list(index.unread)
 
 

@@ -25,6 +25,7 @@ from langchain_memu.models.embedder import Vectors
 from langchain_memu.store.chroma.rows import Metadata, Row, placeholder_vector
 
 T = TypeVar("T")
+C = TypeVar("C", bound=Callable[..., Any])
 CollectionProvider = Callable[[str], AbstractContextManager[Collection]]
 
 # Chroma returns vectors as Python floats first, so a page costs about 15 kB a row.
@@ -32,13 +33,22 @@ _LARGEST_PAGE = 2000
 # Embedded Chroma holds the GIL through a write, for about 2 ms a row.
 _ROWS_A_TURN = 64
 
+
+class _MissingVectorsError(StoreError):
+    """Chroma shows a row that is being written before it has the row's vector."""
+
+
+def _retrying(error: type[Exception]) -> Callable[[C], C]:
+    return retry(
+        retry=retry_if_exception_type(error),
+        wait=wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1)),
+        stop=stop_after_attempt(4),
+        reraise=True,
+    )
+
+
 # Chroma fails a read while another request is creating its vector index.
-_with_retries = retry(
-    retry=retry_if_exception_type(InternalError),
-    wait=wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1)),
-    stop=stop_after_attempt(4),
-    reraise=True,
-)
+_with_retries = _retrying(InternalError)
 
 
 class _RateLimitedError(StoreError):
@@ -141,10 +151,17 @@ class Table:
                     f"({error}). Send fewer at once or raise the limit, then repeat the call."
                 ) from error
 
+    @_retrying(_MissingVectorsError)
     def _get(self, vectors: bool, **selection: Any) -> list[Row]:
         include = ["metadatas", "documents", *(["embeddings"] if vectors else [])]
         page = self._send("read", "get", include=include, **selection)
         found = np.asarray(page["embeddings"], np.float32) if vectors else [None] * len(page["ids"])
+        if len(found) != len(page["ids"]):
+            raise _MissingVectorsError(
+                f"Could not read the store, because Chroma gave {len(found)} vectors for "
+                f"{len(page['ids'])} rows. Repeat the call. If it fails again, the vector index is "
+                "damaged: open the store again, or for a server, run `langchain-memu repair`."
+            )
         columns = zip(page["ids"], page["metadatas"], page["documents"], found, strict=True)
         return [Row(id_, meta, text or "", vector) for id_, meta, text, vector in columns]
 
