@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
-from langchain_core.callbacks import AsyncCallbackManager, CallbackManager
+from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackManager, CallbackManager
 from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph.graph import StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -25,6 +25,8 @@ _STEPS = 10**9
 _RUN_KEY = "__memu_run"
 # How LangGraph's own edges start a node: by a write to its channel.
 _WRITE_KEY, _TRIGGER = "__pregel_send", "branch:to:{}"
+# Set where a host streams the graphs that run inside it.
+_STREAM_KEY = "__pregel_stream"
 
 
 @dataclass(repr=False)
@@ -32,10 +34,14 @@ class Run:
     """Holds a run's typed state, outside the channels that hosts stream, trace and checkpoint."""
 
     state: Any = None
+    may_be_streamed: bool = False
 
 
 class TypedInput(dict[str, Any]):
-    """A graph's input as traces show it, with the run that its caller has already set up."""
+    """A graph's input as traces show it, with the run that its caller has already set up.
+
+    That caller only invokes the graph, so any stream or callback comes from the config.
+    """
 
     run: Run
 
@@ -44,6 +50,13 @@ def run_of(config: RunnableConfig) -> Run:
     """Return the run that a node or an edge is called in."""
     run: Run = config["configurable"][_RUN_KEY]
     return run
+
+
+def is_watched(config: RunnableConfig) -> bool:
+    """Tell whether a stream or a callback may see a node's update, and not only the output."""
+    callbacks = cast(BaseCallbackManager, config["callbacks"])
+    is_streamed = run_of(config).may_be_streamed or _STREAM_KEY in config["configurable"]
+    return is_streamed or bool(callbacks.handlers)
 
 
 @dataclass
@@ -146,6 +159,8 @@ class Edge(Runnable[Any, str]):
         """Return the name of the next node."""
         config = config or {}
         callbacks = cast(CallbackManager, config["callbacks"])
+        if not callbacks.handlers:
+            return self._choose(input, config)
         run = callbacks.on_chain_start(None, input, name=self.name)
         try:
             target = self._choose(input, config)
@@ -193,5 +208,7 @@ class _Embeddable(Graph):
 def _isolated(input: object, config: RunnableConfig | None) -> RunnableConfig:
     # Under a host's durability="sync", LangGraph waits for a checkpoint that we never write.
     configurable = {**(config or {}).get("configurable", {}), "__pregel_durability": "exit"}
-    configurable[_RUN_KEY] = input.run if isinstance(input, TypedInput) else Run()
+    configurable[_RUN_KEY] = (
+        input.run if isinstance(input, TypedInput) else Run(may_be_streamed=True)
+    )
     return {**(config or {}), "configurable": configurable, "recursion_limit": _STEPS}

@@ -6,6 +6,7 @@ from itertools import chain, count
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from langchain_memu.ranking.columns import Rows
 
@@ -18,7 +19,7 @@ class RowTerms(NamedTuple):
 
     wording: Rows
     """The same for rows that have the same terms."""
-    novelty: Rows
+    novelty: NDArray[np.float64]
     """The share of them that were not last used in the row's own group."""
     length: Rows
 
@@ -57,7 +58,7 @@ class Postings:
         novelty = np.bincount(row, is_new, size) / np.maximum(np.bincount(row, minlength=size), 1)
         return RowTerms(wording, novelty, np.bincount(row, abs(counts), size))
 
-    def _append(self, names: list[str], bounds: Rows, pairs: Rows) -> list[int]:
+    def _append(self, names: list[str], bounds: Rows, pairs: NDArray[np.intc]) -> list[int]:
         """Give each term its pairs, and return the row that had it last before, or -1."""
         data, offsets, last_rows = pairs.tobytes(), (bounds * 2 * pairs.itemsize).tolist(), []
         for name, start, end in zip(names, offsets, offsets[1:], strict=False):

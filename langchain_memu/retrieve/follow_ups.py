@@ -46,7 +46,7 @@ def leans_on(earlier: Sequence[Message], last: str) -> bool:
 
 def standalone(earlier: Sequence[Message], last: str) -> str:
     """Prefix a follow-up with the turns that it depends on, back to one that stands alone."""
-    parts, depends = [last], _is_follow_up(last)
+    parts, depends = [last], bool(earlier) and _is_follow_up(last)
     for turn in reversed(earlier):
         if not depends:
             break

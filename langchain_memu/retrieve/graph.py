@@ -7,10 +7,16 @@ from langgraph.graph import END, START, StateGraph
 
 from langchain_memu.graphs import Edge, Graph, compile_embeddable, run_of
 from langchain_memu.retrieve import recall, rounds, route, sufficiency
-from langchain_memu.retrieve.nodes import Context, Input, NodeFactory, NodeFunction, State
+from langchain_memu.retrieve.nodes import (
+    RESULT_KEYS,
+    Context,
+    Input,
+    NodeFactory,
+    NodeFunction,
+    State,
+)
 from langchain_memu.retrieve.state import Retrieval
 
-_RESULT_KEYS = [key for key in Context.__annotations__ if key not in ("trace", "warnings")]
 _FOLLOW_UP = "next_step_query"
 
 
@@ -35,7 +41,7 @@ def build_retrieve_graph(node: NodeFactory) -> Graph:
     graph.add_node(*node(recall.profile_recall, "profile"))
     branch(
         route.route_intention,
-        *_RESULT_KEYS,
+        *RESULT_KEYS,
         test=lambda run: run.needs_retrieval,
         yes="category_recall",
         no=end,

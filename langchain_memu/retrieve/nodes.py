@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from langchain_memu.domain.requests import RetrieveRequest
 from langchain_memu.domain.results import RetrieveResult, TraceStep
-from langchain_memu.graphs import Edge, Node, Steps, Update, UsageTracker, run_of
+from langchain_memu.graphs import Edge, Node, Steps, Update, UsageTracker, is_watched, run_of
 from langchain_memu.retrieve.state import Outcome, Retrieval
 from langchain_memu.runtime import Runtime
 
@@ -41,6 +41,9 @@ class Context(TypedDict):
     resources: list[dict[str, Any]]
     trace: Annotated[list[dict[str, Any]], operator.add]
     warnings: Annotated[list[str], operator.add]
+
+
+RESULT_KEYS = [key for key in Context.__annotations__ if key not in ("trace", "warnings")]
 
 
 class State(Input, Context):
@@ -83,7 +86,17 @@ class NodeFactory:
             if usage.warnings:
                 after = replace(after, warnings=(*after.warnings, *usage.warnings))
             run.state = after
-            update = self.publish(after.result, writes)
-            return update | {"trace": [vars(step)], "warnings": usage.warnings}
+            after.trace.append(step)
+            if is_watched(config):
+                return self._update(after, writes, [step], usage.warnings)
+            if after.response is None:
+                return {}  # The last node then gives the whole output, which is much quicker.
+            return self._update(after, RESULT_KEYS, after.trace, after.warnings)
 
         return function.__name__, Node(self.runtime.chat, steps, edge)
+
+    def _update(
+        self, run: Retrieval, keys: Iterable[str], trace: list[TraceStep], warnings: Iterable[str]
+    ) -> Update:
+        added = {"trace": [vars(step) for step in trace], "warnings": list(warnings)}
+        return self.publish(run.result, keys) | added

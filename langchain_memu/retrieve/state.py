@@ -1,12 +1,12 @@
 """The typed state of a retrieval, which each node takes and returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from langchain_memu.domain.config import Method, RetrieveConfig
 from langchain_memu.domain.requests import RetrieveRequest
-from langchain_memu.domain.results import ItemResult, Layers, RetrieveResult
+from langchain_memu.domain.results import ItemResult, Layers, RetrieveResult, TraceStep
 from langchain_memu.retrieve.search import Search, best_first
 from langchain_memu.runtime import Runtime
 
@@ -33,6 +33,8 @@ class Retrieval:
     next_step_query: str | None = None
     warnings: tuple[str, ...] = ()
     response: RetrieveResult | None = None
+    trace: list[TraceStep] = field(default_factory=list)
+    """The steps so far. Every copy of a run's state has the same list."""
 
     @property
     def config(self) -> RetrieveConfig:

@@ -60,8 +60,10 @@ def test_features_of_another_version_give_the_same_answers(reopened, monkeypatch
 
 def test_a_reopened_store_reads_no_text_again(reopened, monkeypatch):
     expected = reopened()
-    for name in ("read_statement", "item_dates", "DETAILS"):
+    for name in ("read_statement", "item_dates"):
         monkeypatch.setattr(features, name, None)
+    for name in list(features.DETAILS):
+        monkeypatch.setitem(features.DETAILS, name, None)
     assert reopened() == expected
 
 

@@ -273,3 +273,40 @@ async def test_callbacks_see_each_conditional_edge(stocked):
     runs = collector.traced_runs
     edges = [[edge.name for node in run.child_runs for edge in node.child_runs] for run in runs]
     assert edges == [expected, expected]
+
+
+@pytest.mark.parametrize("query", ["bees", "Thanks!"])
+@pytest.mark.parametrize("options", [{}, {"budget_tokens": 200}, {"max_rounds": 3}])
+def test_a_run_gives_the_same_whether_or_not_it_is_watched(scripted, query, options):
+    service, _ = scripted(route="not JSON", sufficiency=missing("Oslo"))
+    given = {"queries": query, "where": ANA, "retrieve_options": options}
+    traced = {"callbacks": [RunCollectorCallbackHandler()]}
+    results = [
+        service.retrieve_sync(query, ANA, **options),
+        service.retrieve_sync(query, ANA, config=traced, **options),
+        service.graph.invoke(given),
+    ]
+    for result in results:
+        result["trace"] = [step | {"milliseconds": 0} for step in result["trace"]]
+    assert results[0]["warnings"]
+    assert len({json.dumps(result) for result in results}) == 1
+
+
+async def test_a_host_that_streams_subgraphs_sees_each_update_of_a_direct_call(stocked):
+    async def recall(_):
+        await stocked.retrieve("bees", ANA)
+
+    def recall_sync(_):
+        stocked.retrieve_sync("bees", ANA)
+
+    options = {"stream_mode": "updates", "subgraphs": True}
+    blocking, awaiting = (
+        StateGraph(dict).add_node("recall", node).add_edge(START, "recall").compile()
+        for node in (recall_sync, recall)
+    )
+    for events in (
+        list(blocking.stream({}, **options)),
+        [event async for event in awaiting.astream({}, **options)],
+    ):
+        updates = {name: update for _, event in events for name, update in event.items()}
+        assert texts(updates["item_recall"])[0] == NOTES[0]

@@ -128,5 +128,5 @@ def test_a_read_that_finds_a_row_before_its_vector_is_repeated(
     if torn_replies == 2:
         assert texts(service.retrieve_sync("bees", ANA)) == ["I keep bees."]
     else:
-        with pytest.raises(StoreError, match="vectors for .* rows. Repeat the call"):
+        with pytest.raises(StoreError, match=r"vectors for .* rows. Repeat the call"):
             service.retrieve_sync("bees", ANA)

@@ -25,7 +25,6 @@ from langchain_memu.models.embedder import Vectors
 from langchain_memu.store.chroma.rows import Metadata, Row, placeholder_vector
 
 T = TypeVar("T")
-C = TypeVar("C", bound=Callable[..., Any])
 CollectionProvider = Callable[[str], AbstractContextManager[Collection]]
 
 # Chroma returns vectors as Python floats first, so a page costs about 15 kB a row.
@@ -38,17 +37,13 @@ class _MissingVectorsError(StoreError):
     """Chroma shows a row that is being written before it has the row's vector."""
 
 
-def _retrying(error: type[Exception]) -> Callable[[C], C]:
-    return retry(
-        retry=retry_if_exception_type(error),
-        wait=wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1)),
-        stop=stop_after_attempt(4),
-        reraise=True,
-    )
-
-
+_QUICK_RETRIES: dict[str, Any] = {
+    "wait": wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1)),
+    "stop": stop_after_attempt(4),
+    "reraise": True,
+}
 # Chroma fails a read while another request is creating its vector index.
-_with_retries = _retrying(InternalError)
+_with_retries = retry(retry=retry_if_exception_type(InternalError), **_QUICK_RETRIES)
 
 
 class _RateLimitedError(StoreError):
@@ -151,7 +146,7 @@ class Table:
                     f"({error}). Send fewer at once or raise the limit, then repeat the call."
                 ) from error
 
-    @_retrying(_MissingVectorsError)
+    @retry(retry=retry_if_exception_type(_MissingVectorsError), **_QUICK_RETRIES)
     def _get(self, vectors: bool, **selection: Any) -> list[Row]:
         include = ["metadatas", "documents", *(["embeddings"] if vectors else [])]
         page = self._send("read", "get", include=include, **selection)
