@@ -37,13 +37,20 @@ class _MissingVectorsError(StoreError):
     """Chroma shows a row that is being written before it has the row's vector."""
 
 
-_QUICK_RETRIES: dict[str, Any] = {
-    "wait": wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1)),
-    "stop": stop_after_attempt(4),
-    "reraise": True,
-}
+_QUICK_WAITS = wait_chain(wait_fixed(0.05), wait_fixed(0.2), wait_fixed(1))
+_until_vectors_come = retry(
+    retry=retry_if_exception_type(_MissingVectorsError),
+    wait=_QUICK_WAITS,
+    stop=stop_after_attempt(4),
+    reraise=True,
+)
 # Chroma fails a read while another request is creating its vector index.
-_with_retries = retry(retry=retry_if_exception_type(InternalError), **_QUICK_RETRIES)
+_with_retries = retry(
+    retry=retry_if_exception_type(InternalError),
+    wait=_QUICK_WAITS,
+    stop=stop_after_attempt(4),
+    reraise=True,
+)
 
 
 class _RateLimitedError(StoreError):
@@ -146,7 +153,7 @@ class Table:
                     f"({error}). Send fewer at once or raise the limit, then repeat the call."
                 ) from error
 
-    @retry(retry=retry_if_exception_type(_MissingVectorsError), **_QUICK_RETRIES)
+    @_until_vectors_come
     def _get(self, vectors: bool, **selection: Any) -> list[Row]:
         include = ["metadatas", "documents", *(["embeddings"] if vectors else [])]
         page = self._send("read", "get", include=include, **selection)
