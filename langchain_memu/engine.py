@@ -133,15 +133,18 @@ class Engine:
         self, request: RetrieveRequest, config: RunnableConfig | None = None
     ) -> PreparedCall[RetrieveResult]:
         """Prepare a run of the retrieve graph, whose warnings are logged."""
-        given = TypedInput(queries=request.query)
-        given.run = run = Run(Retrieval(request))
+        given = _typed_input(request)
 
         def finish(_: object) -> RetrieveResult:
-            result: RetrieveResult = run.state.result
+            result: RetrieveResult = given.run.state.result
             log_warnings(result.warnings)
             return result
 
         return _graph_call(self.retrieve_graph, given, config).then(finish)
+
+    def retrieve(self, request: RetrieveRequest) -> Update:
+        """Run the retrieve graph, and return its published result, with the trace and warnings."""
+        return self.retrieve_graph.invoke(_typed_input(request))
 
     def _parse_input(self, given: Input, config: RunnableConfig) -> RetrieveRequest:
         where, queries, options = (
@@ -320,6 +323,12 @@ def direct_input(**arguments: object) -> TypedInput:
     """Return the retrieve graph's input for a call that the signed-in user does not limit."""
     given = TypedInput(arguments)
     given.run = _DirectRun()
+    return given
+
+
+def _typed_input(request: RetrieveRequest) -> TypedInput:
+    given = TypedInput(queries=request.query)
+    given.run = Run(Retrieval(request))
     return given
 
 

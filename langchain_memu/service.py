@@ -21,7 +21,7 @@ from langchain_memu.domain.config import (
     parse_zone,
 )
 from langchain_memu.domain.errors import ConfigError
-from langchain_memu.domain.filters import Condition, parse_filter
+from langchain_memu.domain.filters import parse_filter
 from langchain_memu.domain.limits import as_text, parse_page
 from langchain_memu.domain.redaction import Redact
 from langchain_memu.domain.scope import ScopeRules
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from langchain_memu.backup.files import File
     from langchain_memu.domain.messages import Messages
     from langchain_memu.domain.records import FactType, Modality
-    from langchain_memu.domain.scope import Filter, Where
+    from langchain_memu.domain.scope import Where
     from langchain_memu.domain.times import Moment
     from langchain_memu.graphs import Graph
     from langchain_memu.retriever import MemuRetriever
@@ -427,7 +427,7 @@ class MemoryService(EngineOwner):
         Pinned ones come first. No chat model is called.
         """
         scope = self._runtime.scopes.for_reading(where)
-        return [dicts.record_dict(entry) for entry in list_profile(self._runtime, scope)]
+        return [dicts.record_dict(entry) for entry in list_profile(self._runtime, scope).results]
 
     def list_items(
         self,
@@ -465,20 +465,18 @@ class MemoryService(EngineOwner):
 
     def _list(
         self,
-        read: Callable[[Runtime, Filter, Condition | None, slice], listing.Page],
+        read: Callable[[Runtime, listing.ListRequest], listing.Page],
         where: object,
         filter: object,
         limit: int | None = None,
         offset: int = 0,
     ) -> list[dict[str, Any]]:
-        scope = self._runtime.scopes.for_reading(where)
-        page = read(
-            self._runtime,
-            scope,
+        request = listing.ListRequest(
+            self._runtime.scopes.for_reading(where),
             parse_filter(filter, self._runtime.zone),
             parse_page(limit, offset),
         )
-        return [dicts.record_dict(result) for result in page.results]
+        return [dicts.record_dict(result) for result in read(self._runtime, request).results]
 
     def export(self, file: File, where: Where | None = None, *, progress: bool = False) -> int:
         """Write a scope's records to a path or an open file as JSON Lines. Returns how many."""

@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import evaluate, manage, memory, reembed, repair, serve
+from langchain_memu.cli import demo, evaluate, manage, memory, reembed, repair, serve
 from langchain_memu.cli.common import Commands
 
 
@@ -14,7 +14,7 @@ def main() -> None:
 
 
 for command in (
-    memory.demo,
+    demo.demo,
     memory.memorize,
     memory.remember,
     memory.retrieve,

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 import re
+from collections.abc import Callable
 
 CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uac00-\ud7af\U00020000-\U0002fa1f"
 """Chinese, Japanese and Korean letters, as the inside of a character class."""
@@ -28,6 +29,12 @@ def well_formed(text: str) -> str:
 def printable(text: str) -> str:
     """Spell out, as JSON does, the control characters that a terminal would obey."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", well_formed(text))
+
+
+def word_matcher(search: str) -> Callable[[str], bool]:
+    """Return a test that a text has each word of `search`, in any case, whole or inside another."""
+    words = set(search.casefold().split())
+    return lambda text: all(map(text.casefold().__contains__, words))
 
 
 def count_tokens(text: str) -> int:

@@ -61,6 +61,12 @@ def preview(runtime: Runtime, request: ForgetRequest) -> list[ItemResult]:
     return found
 
 
+def preview_standalone(store: Store, request: ForgetRequest) -> list[Standalone]:
+    """Return the pairs and store entries that `forget` would remove, oldest first."""
+    found = (record for _, own in _by_owner(store, request) for record in _standalone(store, own))
+    return sorted(found, key=lambda record: (record.created_at, record.id))
+
+
 def _by_owner(store: Store, request: ForgetRequest) -> Iterator[tuple[Scope, ForgetRequest]]:
     field, scope = store.owner_field, request.scope
     for owner in sorted(scope.values(field) or ()):

@@ -11,6 +11,7 @@ from langchain_memu.domain.scope import Filter
 from langchain_memu.domain.text import clip, count_tokens
 from langchain_memu.ranking.columns import Mask, Scores
 from langchain_memu.ranking.statements import LASTING
+from langchain_memu.retrieve.listing import Page
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import View
 
@@ -37,6 +38,17 @@ class Profile:
         worth: Scores = np.where(self._pinned[rows], np.float32(1), self._kinds[rows] @ _WORTH)
         order = np.lexsort((-self._view.corpus.said_at.values[rows], -worth.round(3)))
         return list(zip(rows[order].tolist(), worth[order].tolist(), strict=True))
+
+    def listed(self) -> list[int]:
+        """Return the entries: pinned ones, then by kind, and newest first within a kind."""
+        return self._view.cached("listed profile", self._list)
+
+    def _list(self) -> list[int]:
+        rows = np.flatnonzero(self.is_entry)
+        kinds = np.array([_KINDS.index(self._kind(row)) for row in rows.tolist()], int)
+        order = np.lexsort((-self._view.corpus.said_at.values[rows], kinds, ~self._pinned[rows]))
+        listed: list[int] = rows[order].tolist()
+        return listed
 
     def describe(
         self,
@@ -95,13 +107,12 @@ def _kinds_and_entries(view: View) -> tuple[Scores, Mask]:
     return kinds, view.visible & view.is_users_own & (is_lasting | view.pinned)
 
 
-def list_profile(runtime: Runtime, scope: Filter) -> list[ItemResult]:
-    """Return the whole profile: pinned entries, then by kind, and newest first within a kind."""
+def list_profile(runtime: Runtime, scope: Filter, page: slice = slice(None)) -> Page:
+    """List the profile's entries."""
     with runtime.viewing(scope) as view:
         profile = Profile(view)
-        entries = [profile.describe(row) for row in np.flatnonzero(profile.is_entry).tolist()]
-    entries.sort(key=lambda entry: entry.said_at, reverse=True)
-    return sorted(entries, key=lambda e: (not e.pinned, _KINDS.index(e.kind or "identity")))
+        rows = profile.listed()
+        return Page([profile.describe(row) for row in rows[page]], len(rows))
 
 
 def profile_within(runtime: Runtime, request: RetrieveRequest, tokens: int) -> list[ItemResult]:

@@ -11,6 +11,8 @@ from langchain_memu.calls import in_thread
 from langchain_memu.engine import engine_of
 from langchain_memu.server import failures
 from langchain_memu.server.guard import PREFIX, Guard, check_token
+from langchain_memu.server.inspector import inspector_routes
+from langchain_memu.server.list_routes import list_routes
 from langchain_memu.server.memory_routes import memory_routes
 from langchain_memu.server.pair_routes import pair_routes
 from langchain_memu.server.queues import OwnerQueue
@@ -27,7 +29,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 
 def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
-    """Return an ASGI app that serves `service`. It does not close the service.
+    """Return an ASGI app with the API and the inspector of `service`, which it never closes.
 
     Args:
         service: The memory to serve. The routes take the scope fields that it declares.
@@ -55,8 +57,9 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
     # This only describes the token in OpenAPI. The guard checks it before the body is read.
     security = [] if token is None else [Depends(HTTPBearer(auto_error=False))]
     reads, writes = OwnerQueue(runtime.scopes, _READS_AT_ONCE), OwnerQueue(runtime.scopes, 1)
-    for routes in (pair_routes, memory_routes):
+    for routes in (pair_routes, memory_routes, list_routes):
         app.include_router(routes(service, reads, writes), prefix=PREFIX, dependencies=security)
+    app.include_router(inspector_routes(runtime.scopes))
 
     @app.get("/health")
     async def health() -> dict[Literal["status"], Literal["ok"]]:

@@ -30,6 +30,7 @@ _MESSAGES = 1_000
 _IDS = 1_000
 _SCOPE_VALUES = 100
 _ROUNDS = 5
+_SEARCH_CHARS = 500
 _MODEL_TOKENS = 32_000
 
 
@@ -76,6 +77,11 @@ Conditions = Annotated[
         examples=[{"metadata.project": "apollo", "said_at": {"$gte": "2025-01-01"}}],
     ),
 ]
+Search = Annotated[
+    StrictStr,
+    Field(max_length=_SEARCH_CHARS, description="Words that must each occur, in any case."),
+]
+Figures = Annotated[StrictBool, Field(description="Add `figures`, as a notebook shows them.")]
 H = TypeVar("H", bound=Callable[..., Any])
 
 
@@ -118,6 +124,7 @@ class SmartFilter(Criteria, Asker):
 
     agent_name: Name | None = None
     factors: None = Field(default=None, description="Only null, since factors are functions.")
+    figures: Figures = False
 
 
 class ListPairs(Page, Asker):
@@ -125,6 +132,19 @@ class ListPairs(Page, Asker):
 
     agent_name: Name | None = None
     pending: StrictBool = False
+
+
+class ReviewQueue(Page):
+    """Every user's pairs that await review, or with `reviewed` those that have had one."""
+
+    reviewed: StrictBool = False
+    search: Search = ""
+
+
+class ListOwners(Page):
+    """The users who have anything stored, or those of them whose id has some words."""
+
+    search: Search = ""
 
 
 class Memorize(Settings):
@@ -171,6 +191,10 @@ class Retrieve(RetrieveConfig):
     max_rounds: int = Field(default=1, ge=1, le=_ROUNDS, strict=True)
     llm_budget_tokens: int = Field(default=4000, ge=200, le=_MODEL_TOKENS)
     budget_tokens: int | None = Field(default=None, ge=0, le=_MODEL_TOKENS, strict=True)
+    as_middleware: StrictBool = Field(
+        default=False, description="Leave out the chat model calls that `MemuMiddleware` does."
+    )
+    figures: Figures = False
 
 
 class ListProfile(Page):
@@ -185,10 +209,22 @@ class ListLayer(Page):
     where: Any
     layer: Literal["items", "categories", "resources"] = "items"
     filter: Conditions | None = None
+    search: Search = ""
+    resource_id: Name | None = None
+    pinned: StrictBool | None = None
+    newest_first: StrictBool = False
 
 
 class History(Page):
     """The id of an item whose versions are to be listed."""
+
+    where: Any
+    id: Name
+    figures: Figures = False
+
+
+class Sources(Page):
+    """The id of a fact whose source messages or passages are to be listed."""
 
     where: Any
     id: Name
@@ -209,7 +245,9 @@ class Forget(Settings):
 
 
 class PreviewForget(Page, Forget):
-    """What would be sent to `/forget`, and the page of its items to return."""
+    """What would be sent to `/forget`, and which of the records that would go to return."""
+
+    kind: Literal["items", "pairs", "entries"] = "items"
 
 
 class Scoped:

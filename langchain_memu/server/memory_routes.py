@@ -1,27 +1,24 @@
-"""The routes that write, read and forget memory."""
+"""The routes that write, recall and forget memory."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from fastapi import APIRouter
 
-from langchain_memu.dicts import format_context, record_dict
+from langchain_memu.dicts import format_context
+from langchain_memu.display import show_graph, show_scores
 from langchain_memu.domain.errors import ConfigError, InputError
-from langchain_memu.domain.filters import parse_filter
-from langchain_memu.domain.scope import ALL_SCOPES
+from langchain_memu.domain.records import Entry, Pair
 from langchain_memu.engine import engine_of
+from langchain_memu.forget.forget import preview_standalone
 from langchain_memu.memorize.state import Memorized
-from langchain_memu.retrieve import listing
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.failures import without_causes
 from langchain_memu.server.queues import OwnerQueue
+from langchain_memu.server.replies import figures
 from langchain_memu.service import MemoryService
-
-_LAYERS = {
-    "items": listing.list_items,
-    "categories": listing.list_categories,
-    "resources": listing.list_resources,
-}
+from langchain_memu.smart_filter.access import Reader
 
 
 def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -> APIRouter:
@@ -57,46 +54,26 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
     @scoped
     async def retrieve(body: bodies.Retrieve) -> Any:
         """Recall what bears on the last user turn of `queries`."""
-        options = body.model_dump(exclude_unset=True, exclude={"queries", "where", "filter"})
-        options["filter"] = body.filter  # Dumping one that is nested too deeply would crash.
+        not_options = {"queries", "where", "filter", "as_middleware", "figures"}
+        given = body.model_dump(exclude_unset=True, exclude=not_options)
+        given["filter"] = body.filter  # Dumping one that is nested too deeply would crash.
+        given |= {"explain": True} if body.figures else {}
         try:
-            shared = engine.parse_options(options).shared
+            shared = engine.parse_options(given).shared
         except ConfigError as error:
             # Here it is the client's mistake. Later in the call, it would be the server's.
             raise InputError(str(error)) from error
 
         def recall() -> dict[str, Any]:
-            context = service.retrieve_sync(body.queries, body.where, **options)
-            return context | {"block": format_context(context)}
+            scope = engine.scopes.for_reading(body.where)
+            request = engine.parse_retrieve(scope, body.queries, given)
+            if body.as_middleware:
+                request = replace(request, options=engine.sparing_calls(request.options))
+            context = engine.retrieve(request)
+            drawn = figures(context, graph=show_graph, scores=show_scores) if body.figures else {}
+            return context | {"block": format_context(context)} | drawn
 
         return without_causes(await reads.run(body.where, recall, shared))
-
-    @router.post("/profile", response_model=replies.Listed)
-    @scoped
-    async def profile(body: bodies.ListProfile) -> Any:
-        """List a user's profile, pinned entries first."""
-        return body.of(await reads.run(body.where, lambda: service.profile(body.where)))
-
-    @router.post("/list", response_model=replies.Listed)
-    @scoped
-    async def list_layer(body: bodies.ListLayer) -> Any:
-        """List the items, categories or resources of a scope."""
-        read, scope = _LAYERS[body.layer], engine.scopes.for_reading(body.where)
-        only = parse_filter(body.filter, engine.runtime.zone)
-        page = await reads.run(body.where, lambda: read(engine.runtime, scope, only, body.part))
-        return {"results": [record_dict(result) for result in page.results], "total": page.total}
-
-    @router.post("/history", response_model=replies.Listed)
-    @scoped
-    async def history(body: bodies.History) -> Any:
-        """List an item's versions, oldest first. There are none if the scope has no such item."""
-        return body.of(await reads.run(body.where, lambda: service.history(body.id, body.where)))
-
-    @router.post("/owners", response_model=replies.Owners)
-    async def owners(body: bodies.Page) -> Any:
-        """List the ids of the users who have anything stored."""
-        # It reads the whole store, so it takes the queue that runs one call at a time.
-        return body.of(await writes.run(ALL_SCOPES, service.list_owners))
 
     @router.post("/forget", response_model=replies.Removed)
     @scoped
@@ -108,8 +85,22 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
     @router.post("/forget/preview", response_model=replies.Listed)
     @scoped
     async def preview_forget(body: bodies.PreviewForget) -> Any:
-        """List the items that `/forget` would remove, and remove nothing."""
-        preview = partial(service.preview_forget, body.where, **body.selection)
+        """List the items, pairs or store entries that `/forget` would remove. Nothing is."""
+
+        def preview() -> list[dict[str, Any]]:
+            if body.kind == "items":
+                return service.preview_forget(body.where, **body.selection)
+            request = engine.parse_forget(body.where, **({"ids": None} | body.selection))
+            going = preview_standalone(engine.runtime.store, request)
+            if body.kind == "pairs":
+                reader = Reader.of(engine.scopes, request.scope)
+                return [reader.describe_own(pair) for pair in going if isinstance(pair, Pair)]
+            return [
+                {"namespace": entry.namespace, "key": entry.key, "value": entry.value}
+                for entry in going
+                if isinstance(entry, Entry)
+            ]
+
         return body.of(await reads.run(body.where, preview))
 
     return router

@@ -6,7 +6,9 @@ from typing import Any
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
 
-from langchain_memu.domain.scope import Where
+from langchain_memu.display import show_scores
+from langchain_memu.domain.scope import ALL_SCOPES, Where
+from langchain_memu.domain.text import word_matcher
 from langchain_memu.engine import engine_of
 from langchain_memu.server import bodies, replies
 from langchain_memu.server.queues import OwnerQueue
@@ -49,8 +51,13 @@ def pair_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -
     @scoped
     async def smart_filter(body: bodies.SmartFilter) -> Any:
         """Rank reviewed pairs by similarity, recency and quality."""
-        rank = partial(manager.get_smart_filtered_memories_sync, **body.model_dump())
-        return {"memories": await reads.run(where(body), rank)}
+
+        def rank() -> dict[str, Any]:
+            found = manager.get_smart_filtered_memories_sync(**body.model_dump(exclude={"figures"}))
+            drawn = replies.figures(found, scores=show_scores) if body.figures else {}
+            return {"memories": found} | drawn
+
+        return await reads.run(where(body), rank)
 
     @router.post("/list", response_model=replies.Listed)
     @scoped
@@ -58,5 +65,21 @@ def pair_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -
         """List a user's pairs, oldest first."""
         read = partial(manager.list_conversations, **body.model_dump(exclude={"offset", "limit"}))
         return body.of(await reads.run(where(body), read))
+
+    @router.post("/queue", response_model=replies.Listed)
+    async def queue(body: bodies.ReviewQueue) -> Any:
+        """List every user's pairs that await review, or else those reviewed, oldest first."""
+        has_words = word_matcher(body.search)
+
+        def read() -> list[dict[str, Any]]:
+            return [
+                pair
+                for pair in manager.list_conversations(ALL_SCOPES)
+                if pair["expert_verified"] == body.reviewed
+                and has_words(" ".join([pair["query"], pair["response"], *pair["scope"].values()]))
+            ]
+
+        # It reads every pair, so it takes the queue that runs one call at a time.
+        return body.of(await writes.run(ALL_SCOPES, read))
 
     return router

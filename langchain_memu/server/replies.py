@@ -1,9 +1,11 @@
 """The responses, as OpenAPI describes them."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, with_config
 
+from langchain_memu.display.figure import Figure
 from langchain_memu.domain.metadata import Metadata
 from langchain_memu.retrieve import nodes
 
@@ -104,3 +106,9 @@ class Removed(Reply):
     """How many items, pairs and store entries were removed."""
 
     removed: int
+
+
+def figures(result: object, **drawers: Callable[[Any], Figure]) -> dict[str, Any]:
+    """Return the `figures` of a reply: each picture of `result`, and the same in words."""
+    drawn = {name: draw(result) for name, draw in drawers.items()}
+    return {"figures": {n: {"svg": one.markup, "text": repr(one)} for n, one in drawn.items()}}

@@ -34,7 +34,7 @@ def test_without_a_token_another_machine_is_refused_whatever_its_host_header(ser
 def test_every_route_needs_the_token(service, client_of):
     client = client_of(service, "secret")
     routes = [path for path in client.get("/openapi.json").json()["paths"] if path != "/health"]
-    assert len(routes) == 14
+    assert len(routes) == 16
     for route in routes:
         for given in (b"", b"secret", b"Bearer ", b"Bearer secre", b"Basic secret", b"Bearer \xe9"):
             response = client.post(route, json={}, headers={"Authorization": given})

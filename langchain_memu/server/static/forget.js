@@ -1,0 +1,80 @@
+// Forgetting, after showing everything that would go.
+
+import { post } from "./api.js";
+import { formDialog } from "./dialog.js";
+import { h } from "./dom.js";
+import { t } from "./i18n.js";
+import { exchange, itemNotes, pairNotes } from "./records.js";
+import { done, empty, fetchPage, listing, notify, region, reload } from "./regions.js";
+import { row, section, stored, tags } from "./widgets.js";
+
+const KINDS = [
+  { kind: "items", title: t("Items"), show: itemRow },
+  { kind: "pairs", title: t("Smart filter answers"), show: (p) => row(exchange(p), pairNotes(p)) },
+  { kind: "entries", title: t("Store entries"), show: entryRow },
+];
+
+/**
+ * Asks before forgetting `selection`, which is the body of `/forget`. `leaveFor` is the address to
+ * open afterwards, if this screen is about what goes.
+ */
+export async function forget(title, selection, leaveFor) {
+  const wantedPages = {};
+  const ready = Promise.withResolvers();
+  let shownTotals, removed;
+
+  function fetchPages() {
+    const fetchKind = (kind) => (part) => post("forget/preview", { ...selection, kind, ...part });
+    return Promise.all(KINDS.map(({ kind }) => fetchPage(fetchKind(kind), wantedPages[kind])));
+  }
+
+  const preview = region(async () => {
+    shownTotals = undefined;
+    const pages = await fetchPages();
+    shownTotals = totalsOf(pages);
+    ready.resolve();
+    const sections = KINDS.flatMap(({ kind, title, show }, place) => {
+      const turn = (to) => ((wantedPages[kind] = to), reload(preview));
+      return pages[place].total ? section(title, listing(pages[place], show, turn)) : [];
+    });
+    return sections.length ? sections : empty(t("There is nothing left to forget."));
+  });
+
+  const wasForgotten = await formDialog({
+    title,
+    content: [
+      h("p", {}, t("All of this will be removed. It cannot be undone.")),
+      h("div", { class: "notes" }, tags(selection.where)),
+      preview,
+    ],
+    confirm: t("Forget"),
+    isDanger: true,
+    ready: ready.promise,
+    async submit() {
+      if (totalsOf(await fetchPages()) !== shownTotals) {
+        await reload(preview);
+        throw new Error(t("The memory has changed, so nothing was removed. Check the list again."));
+      }
+      ({ removed } = await post("forget", selection));
+    },
+  });
+  if (!wasForgotten) return;
+  const message = t("Forgotten. Records removed: {removed}.", { removed });
+  if (!leaveFor) return done(message);
+  notify(message);
+  location.replace(leaveFor);
+}
+
+function totalsOf(pages) {
+  return pages.map((page) => page.total).join();
+}
+
+function itemRow(item) {
+  const restored = (fact) =>
+    h("p", { class: "warning" }, t("This would hold again:"), " ", stored(fact.summary));
+  return row([stored(item.summary, "p"), item.restores?.map(restored)], itemNotes(item));
+}
+
+function entryRow({ namespace, key, value }) {
+  return row(stored(JSON.stringify(value), "p"), stored([...namespace, key].join(" / ")));
+}

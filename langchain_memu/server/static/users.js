@@ -1,0 +1,61 @@
+// Choosing a user, and the frame around each of that user's screens.
+
+import { post } from "./api.js";
+import { h } from "./dom.js";
+import { addFact } from "./edit.js";
+import { forget } from "./forget.js";
+import { t } from "./i18n.js";
+import { empty, pagedList } from "./regions.js";
+import { address } from "./route.js";
+import { narrowingFields, paramsOf, whereOf } from "./scope.js";
+import * as ui from "./widgets.js";
+
+const TABS = [
+  ["profile", t("Profile")],
+  ["conversations", t("Conversations")],
+  ["items", t("Items")],
+  ["categories", t("Categories")],
+  ["request", t("Try a request")],
+];
+
+export function users(params) {
+  const search = params.search ?? "";
+  const open = (user, label) => ui.link(address("profile", { user }), label);
+  const ifEmpty = search.trim()
+    ? empty(t("No user matches."), open(search.trim(), t("Open this id anyway, to add a fact")))
+    : empty(t("Nothing is stored yet."), t("Users appear here once something is memorized."));
+  return [
+    ui.heading(t("Users")),
+    ui.queryForm({}, ui.searchField(t("Find a user"), params), ui.submitButton(t("Search"))),
+    pagedList(
+      (part) => post("owners", { search, ...part }),
+      (user) => h("li", { class: "choice" }, open(user, ui.stored(user))),
+      ifEmpty,
+    ),
+  ];
+}
+
+/** Turns `content(where, params)` into a screen under a user's heading, with `tab` marked. */
+export function userScreen(tab, content) {
+  return (params) => {
+    if (!params.user) return users(params);
+    const where = whereOf(params);
+    const isNarrowed = Object.keys(where).length > 1;
+    const [label, question] = isNarrowed
+      ? [t("Forget this scope"), t("Forget everything in this scope?")]
+      : [t("Forget this user"), t("Forget this user?")];
+    const forgetAll = () => forget(question, { where }, !isNarrowed && address("users"));
+    const fields = narrowingFields(params);
+    const narrowing = ui.more(t("Narrow the scope"), fields, ui.submitButton(t("Narrow")));
+    return [
+      ui.heading(
+        ui.stored(params.user),
+        ui.button(t("Add a fact"), "add", () => addFact(where)),
+        ui.button(label, "forget", forgetAll, "risky"),
+      ),
+      fields.length > 0 && ui.queryForm({ ...params, page: "" }, narrowing),
+      ui.tabs(t("This user"), TABS, tab, paramsOf(where)),
+      content(where, params),
+    ];
+  };
+}
