@@ -88,7 +88,6 @@ def add_all(service: MemoryService) -> None:
             writer.memorize_sync(messages, user=USER, at=at)
         for at, messages in _CHINESE_CONVERSATIONS.items():
             writer.memorize_sync(messages, user=_CHINESE_USER, at=at)
-        writer.remember_sync("Prefers places that allow dogs.", user=USER, pinned=True)
         _add_pairs(SmartMemoryManager(writer))
         writer.export(exported := StringIO(), ALL_SCOPES)
     service.restore(StringIO(exported.getvalue()))
@@ -113,9 +112,9 @@ def _extract(call: Any) -> dict[str, Any]:
 
 
 def _reconcile(call: Any) -> dict[str, Any]:
+    known = {fact["text"]: fact["id"] for fact in call.data["known"]}
+
     def replaced(fact: dict[str, str]) -> list[str]:
-        return [
-            old["id"] for old in call.data["known"] if old["text"] == _REPLACES.get(fact["text"])
-        ]
+        return [known[_REPLACES[fact["text"]]]] if fact["text"] in _REPLACES else []
 
     return {"decisions": [{"id": f["id"], "conflicts_with": replaced(f)} for f in call.data["new"]]}

@@ -38,6 +38,22 @@ def listening(command, port, **options):
             process.kill()
 
 
+@contextmanager
+def app_server(app):
+    """Serves an ASGI app from a thread of this process, so that a test can also call its parts."""
+    import uvicorn  # The deployment tests have no server extra.
+
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
 def chroma_server(path, port=None):
     port = port or free_port()
     chroma = Path(sys.executable).with_name("chroma")

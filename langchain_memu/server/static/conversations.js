@@ -46,14 +46,22 @@ export function conversation(where, { id }) {
   const list = address("conversations", paramsOf(where));
   const forgetAll = forgetButton(t("Forget this conversation"), id, where, list);
   return [
-    h("div", { class: "heading" }, h("h2", {}, t("Messages, and the facts taken from them")), forgetAll),
+    h(
+      "div",
+      { class: "heading" },
+      h("h2", {}, t("Messages, and the facts taken from them")),
+      forgetAll,
+    ),
     h(
       "div",
       { class: "unclamped" },
       pagedList(
         (part) => post("list", { where, resource_id: id, ...part }),
         (item) => itemRow(item, where),
-        empty(t("This conversation is not here."), t("It may have been forgotten, or have expired.")),
+        empty(
+          t("This conversation is not here."),
+          t("It may have been forgotten, or have expired."),
+        ),
       ),
     ),
   ];

@@ -24,6 +24,11 @@ export function formDialog({ title, content, confirm, submit, isDanger = false, 
   const dialog = h("dialog", { "aria-label": title }, form);
   let outcome = Promise.resolve(false);
 
+  function show() {
+    document.body.append(dialog);
+    dialog.showModal();
+  }
+
   async function attempt() {
     fill(problem);
     form.ariaBusy = "true";
@@ -34,7 +39,7 @@ export function formDialog({ title, content, confirm, submit, isDanger = false, 
     } catch (error) {
       fill(problem, error.message);
       // Closing the form does not call a write back, so its failure must still be seen.
-      if (!dialog.open) document.body.append(dialog), dialog.showModal();
+      if (!dialog.open) show();
       return false;
     } finally {
       form.ariaBusy = null;
@@ -46,8 +51,7 @@ export function formDialog({ title, content, confirm, submit, isDanger = false, 
     if (!form.ariaBusy) outcome = attempt();
   });
   ready?.then(() => (go.disabled = false));
-  document.body.append(dialog);
-  dialog.showModal();
+  show();
   return new Promise((resolve) => {
     dialog.addEventListener("close", async () => {
       const wasSubmitted = await outcome;

@@ -50,6 +50,6 @@ export async function togglePin(item, where) {
     await post("update", { where, id: item.id, pinned: !item.pinned });
     await done(item.pinned ? t("Unpinned.") : t("Pinned."));
   } catch (error) {
-    notify(h("span", {}, error.message), true);
+    notify(error.message, true);
   }
 }

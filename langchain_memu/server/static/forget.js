@@ -6,7 +6,7 @@ import { h } from "./dom.js";
 import { t } from "./i18n.js";
 import { exchange, itemNotes, pairNotes } from "./records.js";
 import { done, empty, fetchPage, listing, notify, region, reload } from "./regions.js";
-import { row, section, stored, tags } from "./widgets.js";
+import { badge, row, section, stored, tags } from "./widgets.js";
 
 const KINDS = [
   { kind: "items", title: t("Items"), show: itemRow },
@@ -19,6 +19,7 @@ const KINDS = [
  * open afterwards, if this screen is about what goes.
  */
 export async function forget(title, selection, leaveFor) {
+  const askedAt = location.hash;
   const wantedPages = {};
   const ready = Promise.withResolvers();
   let shownTotals, removed;
@@ -28,25 +29,30 @@ export async function forget(title, selection, leaveFor) {
     return Promise.all(KINDS.map(({ kind }) => fetchPage(fetchKind(kind), wantedPages[kind])));
   }
 
+  function list({ kind, title, show, page }) {
+    function turn(to) {
+      wantedPages[kind] = to;
+      reload(preview);
+    }
+    return section(title, listing(page, show, turn, kind));
+  }
+
   const preview = region(async () => {
     shownTotals = undefined;
     const pages = await fetchPages();
     shownTotals = totalsOf(pages);
     ready.resolve();
-    const sections = KINDS.flatMap(({ kind, title, show }, place) => {
-      const turn = (to) => ((wantedPages[kind] = to), reload(preview));
-      return pages[place].total ? section(title, listing(pages[place], show, turn)) : [];
-    });
-    return sections.length ? sections : empty(t("There is nothing left to forget."));
+    const going = KINDS.map((one, place) => ({ ...one, page: pages[place] })).filter(
+      ({ page }) => page.total,
+    );
+    if (!going.length) return empty(t("There is nothing left to forget."));
+    const count = ({ title, page }) => badge(t("{title}: {total}", { title, ...page }), "warning");
+    return [h("div", { class: "notes" }, tags(selection.where), going.map(count)), going.map(list)];
   });
 
   const wasForgotten = await formDialog({
     title,
-    content: [
-      h("p", {}, t("All of this will be removed. It cannot be undone.")),
-      h("div", { class: "notes" }, tags(selection.where)),
-      preview,
-    ],
+    content: [h("p", {}, t("All of this will be removed. It cannot be undone.")), preview],
     confirm: t("Forget"),
     isDanger: true,
     ready: ready.promise,
@@ -60,7 +66,7 @@ export async function forget(title, selection, leaveFor) {
   });
   if (!wasForgotten) return;
   const message = t("Forgotten. Records removed: {removed}.", { removed });
-  if (!leaveFor) return done(message);
+  if (!leaveFor || location.hash !== askedAt) return done(message);
   notify(message);
   location.replace(leaveFor);
 }

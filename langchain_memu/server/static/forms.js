@@ -29,7 +29,8 @@ export function input(name, values, attributes = {}) {
 
 /** Returns a list of `[value, label]` choices, which starts at its value in `values`. */
 export function select(name, values, choices) {
-  const option = ([value, label]) => h("option", { value, selected: value === values[name] }, label);
+  const option = ([value, label]) =>
+    h("option", { value, selected: value === values[name] }, label);
   return h("select", { name }, choices.map(option));
 }
 

@@ -39,7 +39,8 @@ export function item(where, { id }) {
 
 function details(shown, where) {
   const scope = paramsOf(where);
-  const category = (name) => ui.link(address("items", { ...scope, category: name }), ui.stored(name));
+  const category = (name) =>
+    ui.link(address("items", { ...scope, category: name }), ui.stored(name));
   const facts = [
     [t("Categories"), shown.categories.length > 0 && shown.categories.map(category)],
     [t("Happened"), shown.happened_at],
@@ -48,10 +49,17 @@ function details(shown, where) {
   ].filter(([, value]) => value);
   const content = [
     h("div", { class: "large" }, ui.stored(shown.summary, "p")),
-    h("dl", {}, facts.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)])),
+    h(
+      "dl",
+      {},
+      facts.map(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]),
+    ),
   ];
   const actions = itemActions(shown, where, address("items", scope));
-  return ui.section(t("Item"), h("ul", { class: "rows" }, ui.row(content, itemNotes(shown), actions)));
+  return ui.section(
+    t("Item"),
+    h("ul", { class: "rows" }, ui.row(content, itemNotes(shown), actions)),
+  );
 }
 
 function sourceList(sources, where) {
@@ -65,7 +73,8 @@ function conversationLink({ resource_id: id }, where) {
 }
 
 function otherVersions(versions, where) {
-  const show = (one) => ui.row(ui.stored(one.summary, "p"), itemNotes(one), forgetButton(one, where));
+  const show = (one) =>
+    ui.row(ui.stored(one.summary, "p"), itemNotes(one), forgetButton(one, where));
   const summary = h("summary", {}, t("The other versions in full"));
   return h("details", {}, summary, h("ul", { class: "rows" }, versions.map(show)));
 }

@@ -15,11 +15,19 @@ const NARROWING = ["search", "type", "pinned", "category", "from", "until", "fil
 
 export function profile(where) {
   return [
-    h("p", { class: "lead" }, t("What an agent is told about this user on every turn, as far as the token budget allows.")),
+    h(
+      "p",
+      { class: "lead" },
+      t("What an agent is told about this user on every turn, as far as the token budget allows."),
+      " ",
+      t("It also gets pinned items that are not the user's own words."),
+      " ",
+      ui.link(address("items", { ...paramsOf(where), pinned: "yes" }), t("Show all pinned items")),
+    ),
     pagedList(
       (part) => post("profile", { where, ...part }),
       (item) => itemRow(item, where),
-      empty(t("No profile yet."), t("Add a fact, or pin one of the items.")),
+      empty(t("No profile yet."), t("Add a fact, or pin something that the user said.")),
     ),
   ];
 }
@@ -59,7 +67,10 @@ export function items(where, params) {
 
 export function categories(where) {
   const show = ({ name, summary, item_count }) => {
-    const opened = ui.link(address("items", { ...paramsOf(where), category: name }), ui.stored(name));
+    const opened = ui.link(
+      address("items", { ...paramsOf(where), category: name }),
+      ui.stored(name),
+    );
     const content = [h("strong", {}, opened), ui.stored(summary, "p")];
     return ui.row(content, t("Items: {count}", { count: item_count }));
   };

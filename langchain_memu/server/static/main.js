@@ -44,7 +44,8 @@ async function render() {
   places.set(shown.hash, left);
   // A history entry has a state once it has been shown, so only Back and Forward find one.
   const stays = screen === shown.screen && params.id === shown.id;
-  const place = (history.state && places.get(location.hash)) || (stays ? left : { ...left, top: 0 });
+  const place =
+    (history.state && places.get(location.hash)) || (stays ? left : { ...left, top: 0 });
   history.replaceState("shown", "");
   const mine = (shown = { screen, id: params.id, hash: location.hash });
 

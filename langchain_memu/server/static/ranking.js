@@ -32,12 +32,22 @@ export function ranking(given) {
       narrowingFields(params),
       field(t("Decay, in days"), input("time_decay_days", params, days)),
     ),
-    h("div", { class: "fields" }, Object.keys(SLIDERS).map((name) => slider(name, params))),
-    field(t("Include unreviewed answers"), input("include_unverified", params, { type: "checkbox" })),
+    h(
+      "div",
+      { class: "fields" },
+      Object.keys(SLIDERS).map((name) => slider(name, params)),
+    ),
+    field(
+      t("Include unreviewed answers"),
+      input("include_unverified", params, { type: "checkbox" }),
+    ),
   );
   const advice = t("You will see the answers that this user would get, and why.");
   const isAsked = params.query && params.user;
-  return [form, isAsked ? region(() => rank(params)) : empty(t("Type a question and a user."), advice)];
+  return [
+    form,
+    isAsked ? region(() => rank(params)) : empty(t("Type a question and a user."), advice),
+  ];
 }
 
 function slider(name, params) {

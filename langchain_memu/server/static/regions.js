@@ -75,23 +75,35 @@ export async function fetchPage(fetch, wanted) {
 }
 
 /** Shows a fetched page as rows. `turn` is given the number of another page. */
-export function listing({ results, total, number, last }, row, turn) {
+export function listing({ results, total, number, last }, row, turn, name = "list") {
   const first = (number - 1) * PAGE_SIZE + 1;
   const range = t("{first}–{last} of {total}", { first, last: first + results.length - 1, total });
-  const button = (key, label, to) => {
+  const button = (label, to) => {
+    function onclick() {
+      top.scrollIntoView({ block: "nearest" });
+      turn(to);
+    }
     const disabled = to < 1 || to > last || to === number;
-    return h("button", { type: "button", disabled, "data-key": key, onclick: () => turn(to) }, label);
+    return h(
+      "button",
+      { type: "button", disabled, "data-key": `${name} ${label}`, onclick },
+      label,
+    );
   };
-  const buttons = last > 1 && [
-    button("first", t("First"), 1),
-    button("previous", t("Previous"), number - 1),
-    button("next", t("Next"), number + 1),
-    button("last", t("Last"), last),
-  ];
-  return [
-    h("nav", { class: "pager", "aria-label": t("Pages") }, h("span", {}, range), buttons),
-    h("ul", { class: "rows" }, results.map(row)),
-  ];
+  const pager = () =>
+    h(
+      "nav",
+      { class: "pager", "aria-label": t("Pages") },
+      h("span", {}, range),
+      last > 1 && [
+        button(t("First"), 1),
+        button(t("Previous"), number - 1),
+        button(t("Next"), number + 1),
+        button(t("Last"), last),
+      ],
+    );
+  const top = pager();
+  return [top, h("ul", { class: "rows" }, results.map(row)), last > 1 && pager()];
 }
 
 /** Returns a region with the page of a list that the address names. */
@@ -109,6 +121,10 @@ function statesIn(within) {
 }
 
 function failure(error, retry) {
-  const button = h("button", { type: "button", "data-key": "retry", onclick: retry }, t("Try again"));
+  const button = h(
+    "button",
+    { type: "button", "data-key": "retry", onclick: retry },
+    t("Try again"),
+  );
   return h("p", { class: "error", role: "alert" }, h("span", {}, error.message), button);
 }

@@ -54,7 +54,10 @@ async function recall(where, { query, budget, as_of, shared, filter }) {
     h(
       "div",
       { class: "columns" },
-      ui.section(t("Path through the graph"), ui.figure(figures.graph, t("Path through the graph"))),
+      ui.section(
+        t("Path through the graph"),
+        ui.figure(figures.graph, t("Path through the graph")),
+      ),
       ui.section(t("Scores"), ui.figure(figures.scores, t("What each score is made of"))),
     ),
     found.length > 0 && ui.section(t("Recalled items"), h("ul", { class: "rows" }, rows)),

@@ -21,7 +21,11 @@ const TABS = [
 
 /** Turns `content(params)` into a screen under the smart filter's heading. */
 export function smartFilterScreen(tab, content) {
-  return (params) => [ui.heading(t("Smart filter")), ui.tabs(t("Answers"), TABS, tab), content(params)];
+  return (params) => [
+    ui.heading(t("Smart filter")),
+    ui.tabs(t("Answers"), TABS, tab),
+    content(params),
+  ];
 }
 
 /** Returns the fields that name a pair's asker in a request. */
@@ -42,7 +46,11 @@ export function reviewed(params) {
 function queue(reviewed, params, ifEmpty) {
   const { search } = params;
   return [
-    ui.queryForm({}, ui.searchField(t("Search the text or the user"), params), ui.submitButton(t("Search"))),
+    ui.queryForm(
+      {},
+      ui.searchField(t("Search the text or the user"), params),
+      ui.submitButton(t("Search")),
+    ),
     pagedList(
       (part) => post("conversations/queue", { reviewed, search, ...part }),
       pairRow,

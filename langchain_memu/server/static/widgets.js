@@ -56,7 +56,10 @@ export function section(title, ...content) {
 /** Returns links to `[screen, label]` pairs, of which `current` is marked. */
 export function tabs(label, screens, current, params) {
   const tab = ([screen, name]) => {
-    const state = { "aria-current": screen === current && "page", "data-key": `${label} ${screen}` };
+    const state = {
+      "aria-current": screen === current && "page",
+      "data-key": `${label} ${screen}`,
+    };
     return h("a", { href: address(screen, params), ...state }, name);
   };
   return h("nav", { class: "tabs", "aria-label": label }, screens.map(tab));
