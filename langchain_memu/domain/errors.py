@@ -30,6 +30,10 @@ class StoreError(MemuError):
     """Chroma could not be opened, read or written."""
 
 
+class BusyStoreError(StoreError):
+    """Another process has the store's directory open."""
+
+
 class ModelError(MemuError):
     """A chat model refused its credentials, or an embedding model failed."""
 

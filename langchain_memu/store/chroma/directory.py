@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from langchain_memu.domain.errors import StoreError
+from langchain_memu.domain.errors import BusyStoreError, StoreError
 
 FORMAT = 2
 """The version of the stored format. Raise it only with an entry in `store/migration.py`."""
@@ -48,7 +48,7 @@ class Directory:
         try:
             self._lock.acquire(blocking=False)
         except Timeout:
-            raise StoreError(
+            raise BusyStoreError(
                 f"{root} is open in another process, and two would corrupt it. Close that one, or "
                 "share a Chroma server (`chroma run`) with database_config="
                 '{"metadata_store": {"provider": "chroma", "url": "http://localhost:8000"}}.'
