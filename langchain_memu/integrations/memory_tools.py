@@ -21,6 +21,9 @@ from langchain_memu.integrations.turn_memory import TurnMemory
 from langchain_memu.integrations.turns import FORGET_TOOL, SEARCH_TOOL
 from langchain_memu.retrieve.block import ITEMS_HEADING, Line, format_sections, plain_line
 
+RESULT_TOKENS = 2000
+"""The most text that a tool returns, unless the application says otherwise."""
+
 # The model has already decided to search, and needs items, since only they have ids to forget.
 _ITEMS_ONLY = {
     "profile": False,

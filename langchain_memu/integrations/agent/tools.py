@@ -13,6 +13,7 @@ from langchain_memu.domain.errors import InputError
 from langchain_memu.domain.scope import RunScope, Where
 from langchain_memu.domain.sharing import Shared
 from langchain_memu.integrations.memory_tools import (
+    RESULT_TOKENS,
     ForgetArguments,
     MemoryTools,
     SaveArguments,
@@ -27,7 +28,7 @@ def create_memory_tools(
     service: MemoryService,
     where: Where | None = None,
     *,
-    max_tokens: int | None = 2000,
+    max_tokens: int | None = RESULT_TOKENS,
     options: Mapping[str, Any] | None = None,
     shared: Shared = None,
     metadata: RunMetadata = None,
