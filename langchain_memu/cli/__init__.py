@@ -3,7 +3,7 @@
 import click
 
 from langchain_memu import __version__
-from langchain_memu.cli import evaluate, manage, memory, reembed, repair, serve
+from langchain_memu.cli import evaluate, manage, mcp, memory, reembed, repair, serve
 from langchain_memu.cli.common import Commands
 
 
@@ -31,6 +31,7 @@ for command in (
     reembed.reembed,
     repair.repair,
     serve.serve,
+    mcp.mcp,
     evaluate.evaluate,
 ):
     main.add_command(command)
