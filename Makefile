@@ -20,8 +20,10 @@ test: $(VENV)/.dev
 test-fast: $(VENV)/.dev
 	$(BIN)/pytest $(PYTEST_FLAGS) -m "not slow" $(ARGS)
 
+# This environment has version 1 of the MCP SDK, and the main one has version 2.
 test-deployment: .venv-deployment/.installed
-	.venv-deployment/bin/pytest tests/deployment 'tests/test_docs.py::test_the_examples_run[deployment.md]' $(ARGS)
+	.venv-deployment/bin/pytest tests/deployment tests/mcp_server 'tests/test_docs.py::test_the_examples_run[deployment.md]' \
+		'tests/test_docs.py::test_the_examples_run[mcp.md]' $(ARGS)
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -66,5 +68,5 @@ $(VENV)/.dev: pyproject.toml | $(BIN)/uv
 
 .venv-deployment/.installed: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv-deployment
-	$(BIN)/uv pip install --quiet --python .venv-deployment/bin/python --editable '.[agents]' --group deployment
+	$(BIN)/uv pip install --quiet --python .venv-deployment/bin/python --editable '.[agents,mcp]' --group deployment
 	@touch $@
