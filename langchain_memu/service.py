@@ -465,7 +465,7 @@ class MemoryService(EngineOwner):
 
     def _list(
         self,
-        read: Callable[[Runtime, listing.ListRequest], listing.Page],
+        read: Callable[[Runtime, listing.ListRequest], listing.Page[Any]],
         where: object,
         filter: object,
         limit: int | None = None,

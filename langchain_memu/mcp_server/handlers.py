@@ -127,7 +127,7 @@ class Handlers:
         return tool.prepare(self._scope, **dict(checked)).run()
 
     def _profile(self, scope: RunScope) -> PreparedCall[str]:
-        entries = list_profile(self._memory.engine.runtime, scope.read)
+        entries = list_profile(self._memory.engine.runtime, scope.read).results
         block = self._memory.format(Layers(profile=entries))
         return PreparedCall.returning(block or f"The profile is empty. Try {SEARCH_TOOL}.")
 

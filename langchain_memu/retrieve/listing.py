@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,11 +15,13 @@ from langchain_memu.ranking.columns import Mask, Rows
 from langchain_memu.runtime import Runtime
 from langchain_memu.store import Version, View, chronological_key
 
+R_co = TypeVar("R_co", bound=Result, covariant=True)
 
-class Page(NamedTuple):
+
+class Page(NamedTuple, Generic[R_co]):
     """A part of a list, and the length of the whole."""
 
-    results: Sequence[Result]
+    results: Sequence[R_co]
     total: int
 
 
@@ -55,7 +57,7 @@ class ListRequest:
         return rows
 
 
-def list_items(runtime: Runtime, request: ListRequest) -> Page:
+def list_items(runtime: Runtime, request: ListRequest) -> Page[Result]:
     """List the items by time."""
     with runtime.viewing(request.scope, filter=request.filter) as view:
         rows = view.index.order.items(request.matching(view))
@@ -103,7 +105,7 @@ def _texts_of(view: View, version: Version) -> Iterator[ItemResult]:
     yield replace(item, superseded_at=until.isoformat() if until else None)
 
 
-def list_categories(runtime: Runtime, request: ListRequest) -> Page:
+def list_categories(runtime: Runtime, request: ListRequest) -> Page[Result]:
     """List the categories that have an item, by name."""
     with runtime.viewing(request.scope, filter=request.filter) as view:
         mask = request.matching(view)
@@ -113,7 +115,7 @@ def list_categories(runtime: Runtime, request: ListRequest) -> Page:
         return Page(found, len(names))
 
 
-def list_resources(runtime: Runtime, request: ListRequest) -> Page:
+def list_resources(runtime: Runtime, request: ListRequest) -> Page[Result]:
     """List the resources by the time of their first item."""
     with runtime.viewing(request.scope, filter=request.filter) as view:
         rows = view.index.order.resources(request.matching(view))

@@ -107,7 +107,7 @@ def _kinds_and_entries(view: View) -> tuple[Scores, Mask]:
     return kinds, view.visible & view.is_users_own & (is_lasting | view.pinned)
 
 
-def list_profile(runtime: Runtime, scope: Filter, page: slice = slice(None)) -> Page:
+def list_profile(runtime: Runtime, scope: Filter, page: slice = slice(None)) -> Page[ItemResult]:
     """List the profile's entries."""
     with runtime.viewing(scope) as view:
         profile = Profile(view)

@@ -79,5 +79,5 @@ def list_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -
     return router
 
 
-def _reply(page: listing.Page) -> dict[str, Any]:
+def _reply(page: listing.Page[Any]) -> dict[str, Any]:
     return {"results": [record_dict(result) for result in page.results], "total": page.total}
