@@ -117,6 +117,7 @@ class ScopeRules:
             )
         self.fields = tuple(declared)
         self.owner = self.fields[0]
+        self.required = tuple(f for f in declared if f == self.owner or declared[f].is_required())
         self._declared = declared
         self._types: dict[str, TypeAdapter[Any]] = {
             name: TypeAdapter(field.rebuild_annotation()) for name, field in declared.items()
@@ -203,8 +204,8 @@ class ScopeRules:
         read = {key: value for key, value in write.items() if key != SESSION or keeps_session}
         if fixed is ALL_SCOPES and not read:
             return Filter(), ALL_SCOPES
-        for field, info in self._declared.items():
-            if (field == self.owner or info.is_required()) and not {field, f"{field}__in"} & keys:
+        for field in self.required:
+            if not {field, f"{field}__in"} & keys:
                 problem = "No scope given" if field == self.owner else f"The scope has no {field}"
                 raise ScopeError(
                     f'{problem}. Pass where={{"{field}": ...}}, or set {field} in '

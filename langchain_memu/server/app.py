@@ -59,7 +59,7 @@ def create_app(service: MemoryService, token: str | None = None) -> FastAPI:
     reads, writes = OwnerQueue(runtime.scopes, _READS_AT_ONCE), OwnerQueue(runtime.scopes, 1)
     for routes in (pair_routes, memory_routes, list_routes):
         app.include_router(routes(service, reads, writes), prefix=PREFIX, dependencies=security)
-    app.include_router(inspector_routes(runtime.scopes))
+    app.include_router(inspector_routes(runtime))
 
     @app.get("/health")
     async def health() -> dict[Literal["status"], Literal["ok"]]:

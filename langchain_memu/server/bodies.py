@@ -192,7 +192,8 @@ class Retrieve(RetrieveConfig):
     llm_budget_tokens: int = Field(default=4000, ge=200, le=_MODEL_TOKENS)
     budget_tokens: int | None = Field(default=None, ge=0, le=_MODEL_TOKENS, strict=True)
     as_middleware: StrictBool = Field(
-        default=False, description="Leave out the chat model calls that `MemuMiddleware` does."
+        default=False,
+        description="Recall as `MemuMiddleware` does in a run with `where` as its ids.",
     )
     figures: Figures = False
 

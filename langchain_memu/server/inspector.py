@@ -8,8 +8,9 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import RedirectResponse
 
 from langchain_memu.domain.records import FactType
-from langchain_memu.domain.scope import ScopeRules
+from langchain_memu.domain.scope import SESSION
 from langchain_memu.integrations.turn_memory import MAX_TOKENS
+from langchain_memu.runtime import Runtime
 from langchain_memu.smart_filter.access import AGENT, user_field
 from langchain_memu.smart_filter.options import Criteria
 
@@ -37,7 +38,7 @@ _HEADERS = {
 }
 
 
-def inspector_routes(rules: ScopeRules) -> APIRouter:
+def inspector_routes(runtime: Runtime) -> APIRouter:
     """Return the routes under `/inspect`. Addresses are relative, so the app can be mounted."""
     router = APIRouter(prefix="/inspect", include_in_schema=False)
     folder = files("langchain_memu.server") / "static"
@@ -47,7 +48,8 @@ def inspector_routes(rules: ScopeRules) -> APIRouter:
         if (kind := _TYPES.get(file.name.rpartition(".")[2]))
     }
     page = served.pop("index.html")
-    served["schema.js"] = (f"export default {json.dumps(_schema(rules))};".encode(), _TYPES["js"])
+    schema = f"export default {json.dumps(_schema(runtime))};"
+    served["schema.js"] = (schema.encode(), _TYPES["js"])
 
     @router.get("")
     async def index() -> Response:
@@ -66,14 +68,17 @@ def inspector_routes(rules: ScopeRules) -> APIRouter:
     return router
 
 
-def _schema(rules: ScopeRules) -> dict[str, object]:
+def _schema(runtime: Runtime) -> dict[str, object]:
     """Return what the page's forms are built from."""
-    criteria = Criteria.model_fields.items()
+    rules, criteria = runtime.scopes, Criteria.model_fields.items()
     return {
         "fields": rules.fields,
+        "requiredFields": rules.required,
         "ownerField": rules.owner,
         "userField": user_field(rules),
         "agentField": AGENT,
+        "sessionField": None if rules.owner == SESSION else SESSION,
+        "timezone": str(runtime.zone),
         "factTypes": get_args(FactType),
         "budget": MAX_TOKENS,
         "criteria": {name: field.default for name, field in criteria if not field.is_required()},

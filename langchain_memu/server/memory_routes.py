@@ -1,5 +1,6 @@
 """The routes that write, recall and forget memory."""
 
+import json
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from langchain_memu.dicts import format_context
 from langchain_memu.display import show_graph, show_scores
 from langchain_memu.domain.errors import ConfigError, InputError
 from langchain_memu.domain.records import Entry, Pair
+from langchain_memu.domain.text import digest
 from langchain_memu.engine import engine_of
 from langchain_memu.forget.forget import preview_standalone
 from langchain_memu.memorize.state import Memorized
@@ -68,7 +70,9 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
             scope = engine.scopes.for_reading(body.where)
             request = engine.parse_retrieve(scope, body.queries, given)
             if body.as_middleware:
-                request = replace(request, options=engine.sparing_calls(request.options))
+                scope, _ = engine.scopes.at_run_time(None, body.where)
+                options = engine.sparing_calls(request.options)
+                request = replace(request, scope=scope, options=options)
             context = engine.retrieve(request)
             drawn = figures(context, graph=show_graph, scores=show_scores) if body.figures else {}
             return context | {"block": format_context(context)} | drawn
@@ -82,12 +86,12 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
         remove = partial(service.forget_sync, body.where, **body.selection)
         return {"removed": await writes.run(body.where, remove)}
 
-    @router.post("/forget/preview", response_model=replies.Listed)
+    @router.post("/forget/preview", response_model=replies.Preview)
     @scoped
     async def preview_forget(body: bodies.PreviewForget) -> Any:
         """List the items, pairs or store entries that `/forget` would remove. Nothing is."""
 
-        def preview() -> list[dict[str, Any]]:
+        def records() -> list[dict[str, Any]]:
             if body.kind == "items":
                 return service.preview_forget(body.where, **body.selection)
             request = engine.parse_forget(body.where, **({"ids": None} | body.selection))
@@ -101,6 +105,10 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
                 if isinstance(entry, Entry)
             ]
 
-        return body.of(await reads.run(body.where, preview))
+        def preview() -> dict[str, Any]:
+            going = records()
+            return body.of(going) | {"digest": digest(*sorted(map(json.dumps, going)))}
+
+        return await reads.run(body.where, preview)
 
     return router

@@ -3,10 +3,10 @@
 from langchain.agents import create_agent
 from playwright.sync_api import expect
 
-from langchain_memu import MemuMiddleware
+from langchain_memu import MemuMiddleware, MemuStore
 from langchain_memu.testing import ScriptedChatModel
 from tests.inspector.support import HOSTILE, confirm, expect_rows, follow, go, part, press, row
-from tests.support import ANA
+from tests.support import ANA, BEN
 
 
 def test_a_request_shows_the_block_that_an_agent_gets_and_why(page, service):
@@ -30,6 +30,35 @@ def test_a_request_shows_the_block_that_an_agent_gets_and_why(page, service):
     agent.invoke({"messages": "Which city is my home?"}, {"configurable": ANA})
     assert "Porto" in block
     assert model.calls[0].messages[0].text == block
+
+
+def test_narrowed_to_a_session_the_block_is_still_the_agents(page, service):
+    service.memorize_sync("I like jazz", user=ANA | {"session_id": "s2"})
+    go(page, "request", user="ana", query="Where is my home?", **{"scope.session_id": "s2"})
+    block = part(page, "The block that the agent gets").locator("pre").text_content()
+    model = ScriptedChatModel(["Porto."])
+    agent = create_agent(model, middleware=[MemuMiddleware(service)])
+    agent.invoke({"messages": "Where is my home?"}, {"configurable": ANA | {"session_id": "s2"}})
+    assert "Porto" in block
+    assert model.calls[0].messages[0].text == block
+    follow(page, "home is Porto")
+    expect(part(page, "Item")).to_contain_text("home is Porto")
+
+
+def test_a_recalled_store_entry_can_only_be_forgotten(page, service):
+    store = MemuStore(service, owner=1)
+    store.put(("notes", "ben"), "diet", {"text": "Eats no meat"})
+    go(page, "request", user="ben", query="Who eats no meat?")
+    page.get_by_text("More options").click()
+    page.get_by_label("Also search store entries").check()
+    entry = row(page, "Eats no meat")
+    expect(entry).to_contain_text("store entry")
+    expect(entry.locator("a, button")).to_have_text(["Forget"])
+    press(entry, "Forget")
+    expect(page.get_by_role("dialog")).to_contain_text("Store entries: 1")
+    confirm(page, "Forget")
+    assert store.get(("notes", "ben"), "diet") is None
+    assert len(service.list_items(BEN)) == 1
 
 
 def test_a_correction_shows_in_the_block_at_once(page):
@@ -95,3 +124,14 @@ def test_the_weights_change_the_ranking(page, manager):
     expect(row(page, "Old")).to_contain_text(f"Score {best['composite_score']:.3f}")
     page.get_by_label("Lowest quality").press("End")
     expect_rows(page, ["Refunds? Old"])
+    page.go_back()
+    expect(page.get_by_label("Recency weight")).not_to_have_value("0")
+
+
+def test_an_id_with_a_line_break_does_not_become_another_users(page, manager):
+    for user, answer in (("a\nb", "Mine"), ("ab", "Theirs")):
+        manager.review_sync(manager.add_conversation_sync("Refunds?", answer, user), user, 1)
+    go(page, "ranking", user="a\nb")
+    page.get_by_label("Question").fill("Refunds?")
+    press(page, "Rank")
+    expect(page.get_by_role("listitem")).to_contain_text(["Mine"])

@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 from pydantic import BaseModel
 
 from langchain_memu.server import create_app
-from tests.inspector.support import expect_rows, follow, go, part, press, row
+from tests.inspector.support import confirm, expect_rows, follow, go, part, press, row
 from tests.support import ANA, BEN
 
 LISBON, PORTO = "I rent a flat [home is Lisbon]", "We moved north [home is Porto]"
@@ -127,3 +127,38 @@ def test_a_scope_of_custom_fields_is_narrowed_on_every_tab(open_page, make_servi
     expect(page.get_by_role("button", name="Forget this scope")).to_be_visible()
     follow(page, "Items")
     expect_rows(page, ["I am ben"])
+
+
+def test_a_tenant_is_not_taken_for_one_user(open_page, make_service):
+    class Member(BaseModel):
+        org_id: str
+        user_id: str
+
+    service = make_service(user_config={"model": Member})
+    service.remember_sync("Likes tea", user={"org_id": "acme"} | ANA, pinned=True)
+    page = open_page(create_app(service))
+    follow(page, "acme")
+    for tab in ("Try a request", "Profile"):
+        follow(page, tab)
+        expect(page).to_have_title(f"acme · {tab} · langchain-memu")
+        expect(page.get_by_text("Narrow the scope to one user_id.")).to_be_visible()
+    expect(page.get_by_role("button", name="Forget this scope")).to_be_visible()
+    press(page, "Add a fact")
+    page.get_by_role("dialog").get_by_label("user_id").fill("ben")
+    page.get_by_label("Text").fill("Likes jazz")
+    page.get_by_label("Pin it").check()
+    confirm(page, "Add")
+    page.get_by_label("user_id").fill("ben")
+    press(page, "Narrow")
+    expect_rows(page, ["Likes jazz"])
+
+
+def test_times_and_date_filters_name_their_zone(open_page, make_service):
+    service = make_service(timezone="Asia/Shanghai")
+    for at in ("2025-03-02T01:00", "2025-03-01T20:00:00+00:00", "2025-03-01T20:00:00-05:00"):
+        service.memorize_sync(f"Said at {at}", user=ANA, at=at)
+    page = open_page(create_app(service))
+    go(page, "items", user="ana", order="oldest", until="2025-03-02")
+    shown = ["2025-03-02 01:00 UTC+08:00", "2025-03-01 20:00 UTC", "2025-03-01 20:00 UTC-05:00"]
+    expect(page.locator("time")).to_have_text(shown)
+    expect(page.get_by_label("Said until (Asia/Shanghai)")).to_be_visible()

@@ -39,6 +39,23 @@ def test_saving_unchanged_text_changes_nothing(page, service):
     assert current(service, BEN) == ["pet is cat"]
 
 
+def test_editing_a_message_names_the_facts_that_go(page, service):
+    go(page, "items", user="ana")
+    press(row(page, "We moved north"), "Edit")
+    expect_rows(part(page, "Facts that go with the old text"), ["home is Porto"])
+    page.get_by_role("dialog").get_by_role("textbox").fill("We stayed")
+    confirm(page, "Save")
+    assert current(service) == ["home is Lisbon"]
+
+
+def test_the_focus_stays_in_place_when_a_row_is_forgotten(page, service):
+    service.memorize_sync(["first", "second", "third"], user={"user_id": "cy"})
+    go(page, "items", user="cy", order="oldest")
+    press(row(page, "second"), "Forget")
+    confirm(page, "Forget")
+    expect(page.get_by_role("link", name="third")).to_be_focused()
+
+
 def test_text_that_is_not_stored_stays_in_the_form_with_the_cause(open_page, make_service):
     page = open_page(create_app(make_service(redact=lambda text: None)))
     go(page, "profile", user="ana")
@@ -115,6 +132,18 @@ def test_what_arrived_after_the_preview_is_shown_before_it_goes(page, service):
     assert len(service.list_items(BEN)) == 2
     confirm(page, "Forget")
     assert service.list_items(BEN) == []
+
+
+def test_what_replaced_a_previewed_item_is_shown_before_it_goes(page, service):
+    go(page, "profile", user="ben")
+    press(page, "Forget this user")
+    dialog = page.get_by_role("dialog")
+    expect_rows(dialog, ["I keep bees"])
+    service.forget_sync(BEN)
+    service.memorize_sync("I keep goats", user=BEN)
+    press(dialog, "Forget")
+    expect_rows(dialog, ["I keep goats"])
+    assert texts(service.list_items(BEN)) == ["I keep goats"]
 
 
 def test_a_change_that_fails_after_its_form_was_closed_is_reported(page):

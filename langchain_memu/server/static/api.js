@@ -5,6 +5,8 @@ import { h } from "./dom.js";
 import { field } from "./forms.js";
 import { t } from "./i18n.js";
 
+export const LONGEST_LIST = 1000;
+
 let token = null;
 let asking = null;
 

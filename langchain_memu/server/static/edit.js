@@ -1,27 +1,38 @@
 // Adding, editing and pinning items.
 
-import { post } from "./api.js";
+import { LONGEST_LIST, post } from "./api.js";
 import { formDialog } from "./dialog.js";
 import { h } from "./dom.js";
 import { changedText, field, input, select, textarea } from "./forms.js";
 import { t } from "./i18n.js";
 import { isFact } from "./records.js";
-import { done, notify } from "./regions.js";
+import { done, notify, region } from "./regions.js";
 import schema from "./schema.js";
+import { missingFields } from "./scope.js";
+import { row, section, stored } from "./widgets.js";
 
 export async function addFact(where) {
   const types = schema.factTypes.map((type) => [type, t(type)]);
   const pin = input("pinned", {}, { type: "checkbox" });
+  const missing = missingFields(where).map((name) => [
+    name,
+    input(`scope.${name}`, {}, { required: true }),
+  ]);
   const wasAdded = await formDialog({
     title: t("Add a fact"),
     content: [
+      missing.map(([name, box]) => field(name, box)),
       field(t("Text"), textarea("text")),
       field(t("Type"), select("memory_type", {}, types)),
       field(t("Pin it"), pin, t("What is pinned comes first in every prompt.")),
     ],
     confirm: t("Add"),
     async submit({ text, memory_type }) {
-      const fact = await post("remember", { user: where, text, memory_type, pinned: pin.checked });
+      const user = {
+        ...where,
+        ...Object.fromEntries(missing.map(([name, box]) => [name, box.value])),
+      };
+      const fact = await post("remember", { user, text, memory_type, pinned: pin.checked });
       if (!fact) throw new Error(t("The redact hook left nothing of this text to store."));
     },
   });
@@ -30,12 +41,12 @@ export async function addFact(where) {
 
 export async function editItem(item, where) {
   const box = textarea("summary", item.summary);
-  const effect = isFact(item)
-    ? t("The old text stays in the item's history.")
-    : t("The old text stays in the item's history. Facts that came from it are removed.");
   const wasSaved = await formDialog({
     title: t("Edit the item"),
-    content: field(t("Text"), box, effect),
+    content: [
+      field(t("Text"), box, t("The old text stays in the item's history.")),
+      !isFact(item) && region(() => factsFrom(item, where)),
+    ],
     confirm: t("Save"),
     async submit() {
       const summary = changedText(box);
@@ -43,6 +54,15 @@ export async function editItem(item, where) {
     },
   });
   if (wasSaved) await done(t("Saved."));
+}
+
+async function factsFrom({ id, memory_type }, where) {
+  // With a filter, the preview leaves out the replies that repeat the message, as an edit does.
+  const selection = { where, ids: [id], filter: { memory_type } };
+  const { results } = await post("forget/preview", { ...selection, limit: LONGEST_LIST });
+  const rows = results.filter(isFact).map((fact) => row(stored(fact.summary, "p")));
+  const title = t("Facts that go with the old text");
+  return rows.length > 0 && section(title, h("ul", { class: "rows" }, rows));
 }
 
 export async function togglePin(item, where) {

@@ -22,7 +22,7 @@ export async function forget(title, selection, leaveFor) {
   const askedAt = location.hash;
   const wantedPages = {};
   const ready = Promise.withResolvers();
-  let shownTotals, removed;
+  let shownDigests, removed;
 
   function fetchPages() {
     const fetchKind = (kind) => (part) => post("forget/preview", { ...selection, kind, ...part });
@@ -38,9 +38,9 @@ export async function forget(title, selection, leaveFor) {
   }
 
   const preview = region(async () => {
-    shownTotals = undefined;
+    shownDigests = undefined;
     const pages = await fetchPages();
-    shownTotals = totalsOf(pages);
+    shownDigests = digestsOf(pages);
     ready.resolve();
     const going = KINDS.map((one, place) => ({ ...one, page: pages[place] })).filter(
       ({ page }) => page.total,
@@ -57,7 +57,7 @@ export async function forget(title, selection, leaveFor) {
     isDanger: true,
     ready: ready.promise,
     async submit() {
-      if (totalsOf(await fetchPages()) !== shownTotals) {
+      if (digestsOf(await fetchPages()) !== shownDigests) {
         await reload(preview);
         throw new Error(t("The memory has changed, so nothing was removed. Check the list again."));
       }
@@ -71,8 +71,8 @@ export async function forget(title, selection, leaveFor) {
   location.replace(leaveFor);
 }
 
-function totalsOf(pages) {
-  return pages.map((page) => page.total).join();
+function digestsOf(pages) {
+  return pages.map((page) => page.digest).join();
 }
 
 function itemRow(item) {

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { t } from "./i18n.js";
+import schema from "./schema.js";
 
 let hints = 0;
 
@@ -18,6 +19,11 @@ export function field(label, control, hint) {
     h("label", {}, isCheckbox ? parts.reverse() : parts),
     hint && h("small", { id }, hint),
   );
+}
+
+/** Labels a box for a date or a time with the zone in which the server reads it. */
+export function timeField(label, control) {
+  return field(`${label} (${schema.timezone})`, control);
 }
 
 /** Returns an input that starts with its value in `values`. */
@@ -44,9 +50,12 @@ export function changedText(box) {
   return box.value === box.defaultValue.replace(/\r\n?/g, "\n") ? undefined : box.value;
 }
 
-/** Returns a form's values by name. */
+/** Returns a form's values by name. A one-line box drops line breaks, which is no change. */
 export function valuesOf(form) {
-  return Object.fromEntries(new FormData(form));
+  const unchanged = [...form.querySelectorAll("input[value]")]
+    .filter((box) => box.value === box.defaultValue.replace(/[\r\n]/g, ""))
+    .map((box) => [box.name, box.defaultValue]);
+  return Object.fromEntries([...new FormData(form), ...unchanged]);
 }
 
 /** Returns the box for a filter in the API's own syntax. */

@@ -4,13 +4,16 @@ import { h } from "./dom.js";
 import { editItem, togglePin } from "./edit.js";
 import { forget } from "./forget.js";
 import { t } from "./i18n.js";
-import { itemNotes } from "./records.js";
+import { isEntry, itemNotes } from "./records.js";
 import { address } from "./route.js";
 import { ownerOf, paramsOf } from "./scope.js";
 import { button, link, row, stored } from "./widgets.js";
 
 /** Returns an item's row. One from a shared scope is changed only on its owner's screen. */
 export function itemRow(item, where, ...extra) {
+  if (isEntry(item)) {
+    return row([stored(item.summary, "p"), extra], itemNotes(item), forgetButton(item, where));
+  }
   const scope = item.shared ? ownerOf(item.scope) : where;
   const opened = link(address("item", { ...paramsOf(scope), id: item.id }), stored(item.summary));
   const actions = !item.shared && itemActions(item, where);

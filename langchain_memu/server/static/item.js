@@ -1,6 +1,6 @@
 // One item, with its sources and its history.
 
-import { post } from "./api.js";
+import { LONGEST_LIST, post } from "./api.js";
 import { h } from "./dom.js";
 import { t } from "./i18n.js";
 import { forgetButton, itemActions, itemRow } from "./item-row.js";
@@ -9,8 +9,6 @@ import { empty, region } from "./regions.js";
 import { address } from "./route.js";
 import { paramsOf } from "./scope.js";
 import * as ui from "./widgets.js";
-
-const LONGEST_LIST = 1000;
 
 export function item(where, { id }) {
   const request = { where, id, limit: LONGEST_LIST };

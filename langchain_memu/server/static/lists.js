@@ -2,18 +2,19 @@
 
 import { post } from "./api.js";
 import { h } from "./dom.js";
-import { field, filterField, input, parseFilter, select } from "./forms.js";
+import { field, filterField, input, parseFilter, select, timeField } from "./forms.js";
 import { t } from "./i18n.js";
 import { itemRow } from "./item-row.js";
 import { empty, pagedList } from "./regions.js";
 import { address } from "./route.js";
 import schema from "./schema.js";
-import { paramsOf } from "./scope.js";
+import { paramsOf, recallScope } from "./scope.js";
 import * as ui from "./widgets.js";
 
 const NARROWING = ["search", "type", "pinned", "category", "from", "until", "filter"];
 
-export function profile(where) {
+export function profile(narrowed) {
+  const where = recallScope(narrowed);
   return [
     h(
       "p",
@@ -45,8 +46,8 @@ export function items(where, params) {
     ui.more(
       t("More filters"),
       field(t("Category"), input("category", params)),
-      field(t("Said from"), input("from", params, { type: "date" })),
-      field(t("Said until"), input("until", params, { type: "date" })),
+      timeField(t("Said from"), input("from", params, { type: "date" })),
+      timeField(t("Said until"), input("until", params, { type: "date" })),
       filterField(params),
     ),
   );

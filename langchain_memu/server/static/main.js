@@ -10,18 +10,18 @@ import { empty, loaded } from "./regions.js";
 import { request } from "./request.js";
 import { reviewed, smartFilterScreen, unreviewed } from "./review.js";
 import { address, route } from "./route.js";
-import { users, userScreen } from "./users.js";
+import { forOneAgent, users, userScreen } from "./users.js";
 import { heading, link, tabs } from "./widgets.js";
 
 const MEMORY = {
   users,
-  profile: userScreen("profile", profile),
+  profile: userScreen("profile", forOneAgent(profile)),
   conversations: userScreen("conversations", conversations),
   conversation: userScreen("conversations", conversation),
   items: userScreen("items", items),
   item: userScreen("items", item),
   categories: userScreen("categories", categories),
-  request: userScreen("request", request),
+  request: userScreen("request", forOneAgent(request)),
 };
 const SMART_FILTER = {
   unreviewed: smartFilterScreen("unreviewed", unreviewed),

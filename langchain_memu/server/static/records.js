@@ -10,10 +10,15 @@ export function isFact(item) {
   return schema.factTypes.includes(item.memory_type);
 }
 
+/** Tells whether a recalled item is an entry of the LangGraph store, which is its own resource. */
+export function isEntry(item) {
+  return item.id === item.resource_id;
+}
+
 /** Returns the line under an item's text. */
 export function itemNotes(item) {
   const count = item.reinforcement_count;
-  const kind = t(item.kind ?? item.memory_type);
+  const kind = isEntry(item) ? t("store entry") : t(item.kind ?? item.memory_type);
   return [
     item.pinned && badge(t("pinned"), "accent"),
     item.outdated && badge(t("outdated"), "warning"),

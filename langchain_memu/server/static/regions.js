@@ -20,13 +20,7 @@ export function region(load) {
     state.loading = loading;
     return (state.shown = loading.then((content) => {
       if (state.loading !== loading) return;
-      const hadFocus = element.contains(document.activeElement);
-      const key = focusedKey();
-      fill(element, content).ariaBusy = null;
-      if (hadFocus && !focusKey(key)) {
-        element.tabIndex = -1;
-        element.focus({ preventScroll: true });
-      }
+      keepingFocus(element, () => (fill(element, content).ariaBusy = null));
     }));
   }
 
@@ -114,6 +108,18 @@ export function pagedList(fetch, row, ifEmpty) {
     const page = await fetchPage(fetch, wanted);
     return page.total ? listing(page, row, turn) : ifEmpty;
   });
+}
+
+/** If the focused row goes in a change, the one that takes its place gets the focus. */
+function keepingFocus(element, change) {
+  const rows = () => [...element.querySelectorAll("li")];
+  const hasFocus = (part) => part.contains(document.activeElement);
+  const [hadFocus, key, place] = [hasFocus(element), focusedKey(), rows().findIndex(hasFocus)];
+  change();
+  if (!hadFocus || focusKey(key)) return;
+  const next = rows()[Math.min(place, rows().length - 1)]?.querySelector("a, button");
+  element.tabIndex = -1;
+  (next ?? element).focus({ preventScroll: true });
 }
 
 function statesIn(within) {

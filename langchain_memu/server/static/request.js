@@ -2,12 +2,12 @@
 
 import { post } from "./api.js";
 import { h } from "./dom.js";
-import { field, filterField, input, parseFilter } from "./forms.js";
+import { field, filterField, input, parseFilter, timeField } from "./forms.js";
 import { t } from "./i18n.js";
 import { itemRow } from "./item-row.js";
 import { empty, region } from "./regions.js";
 import schema from "./schema.js";
-import { paramsOf } from "./scope.js";
+import { paramsOf, recallScope } from "./scope.js";
 import * as ui from "./widgets.js";
 
 export function request(where, given) {
@@ -19,9 +19,10 @@ export function request(where, given) {
     ui.submitButton(t("Recall")),
     ui.more(
       t("More options"),
-      field(t("As of"), input("as_of", params, { type: "datetime-local" })),
+      timeField(t("As of"), input("as_of", params, { type: "datetime-local" })),
       field(t("Also search this user"), input("shared", params)),
       filterField(params),
+      field(t("Also search store entries"), input("entries", params, { type: "checkbox" })),
     ),
   );
   const advice = t("You will see the block that an agent would get, and why. Nothing is stored.");
@@ -31,7 +32,7 @@ export function request(where, given) {
   ];
 }
 
-async function recall(where, { query, budget, as_of, shared, filter }) {
+async function recall(where, { query, budget, as_of, shared, filter, entries }) {
   const context = await post("retrieve", {
     where,
     queries: query,
@@ -39,14 +40,17 @@ async function recall(where, { query, budget, as_of, shared, filter }) {
     as_of,
     shared: shared && [{ [schema.ownerField]: shared }],
     filter: parseFilter(filter),
+    store_entries: entries && true,
     as_middleware: true,
     figures: true,
   });
   const { block, figures, warnings } = context;
   const found = [...(context.profile ?? []), ...context.items];
-  const rows = found.map((item) => itemRow(item, where, signals(item)));
+  const rows = found.map((item) => itemRow(item, recallScope(where), signals(item)));
   return [
     warnings.map((warning) => h("p", { class: "warning" }, warning)),
+    Object.hasOwn(where, schema.sessionField) &&
+      h("p", { class: "lead" }, t("An agent recalls from every session, not only this one.")),
     ui.section(
       t("The block that the agent gets"),
       block ? h("pre", { class: "block" }, block) : empty(t("Nothing is added to the prompt.")),

@@ -27,6 +27,16 @@ export function without(where, ...names) {
   return Object.fromEntries(Object.entries(where).filter(([name]) => !names.includes(name)));
 }
 
+/** Returns what an agent with these ids reads, which is never just one session. */
+export function recallScope(where) {
+  return without(where, schema.sessionField);
+}
+
+/** Returns the fields that a write or an agent's run needs, and that a scope lacks. */
+export function missingFields(where) {
+  return schema.requiredFields.filter((name) => !Object.hasOwn(where, name));
+}
+
 /** Returns a box for each scope field but the owner. */
 export function narrowingFields(params) {
   return OTHERS.map((name) => field(name, input(paramOf(name), params)));

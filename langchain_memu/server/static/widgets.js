@@ -11,9 +11,10 @@ export function stored(text, tag = "bdi") {
   return h(tag, { class: "stored", dir: "auto" }, text);
 }
 
-/** Shows a time as the server gave it, with its offset on hover. */
+/** Shows a time as the server gave it. Each has the offset that it was stored with. */
 export function time(iso) {
-  return h("time", { datetime: iso, title: iso }, iso.slice(0, 16).replace("T", " "));
+  const zone = ` UTC${iso.match(/[+-][\d:]+$/) ?? ""}`.replace("+00:00", "");
+  return h("time", { datetime: iso, title: iso }, iso.slice(0, 16).replace("T", " "), zone);
 }
 
 export function badge(label, tone = "") {
@@ -82,6 +83,8 @@ export function queryForm(kept, ...content) {
     event.preventDefault();
     const target = address(route().screen, { ...kept, ...valuesOf(form) });
     if (target === location.hash) reload();
+    // A slider's every step would be one more press of Back.
+    else if (document.activeElement.type === "range") location.replace(target);
     else location.assign(target);
   }
   function onchange({ target }) {
@@ -103,6 +106,7 @@ export function searchField(label, params) {
 /** Folds rarely used fields away, unless one of them has a value. */
 export function more(label, ...fields) {
   const box = h("div", { class: "fields" }, fields);
-  const open = [...box.querySelectorAll("input, select")].some((control) => control.value);
+  const isSet = (control) => (control.type === "checkbox" ? control.checked : control.value);
+  const open = [...box.querySelectorAll("input, select")].some(isSet);
   return h("details", { open }, h("summary", {}, label), box);
 }
