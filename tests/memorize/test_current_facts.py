@@ -8,6 +8,7 @@ from itertools import permutations
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from langchain_core.documents import Document
 
 from langchain_memu import MemoryService
 from langchain_memu.testing import HashingEmbeddings
@@ -223,3 +224,27 @@ def test_earlier_texts_survive_a_backup_and_take_their_echoes_when_forgotten(
     assert texts(copy.history(said["id"], ANA)) == [turn[0], "I have a locker"]
     copy.forget_sync(ANA, [said["id"]])
     assert copy.list_items(ANA) == []
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (1, 2, 0)])
+def test_a_document_supersedes_a_document_and_never_the_user(make_service, order):
+    service = make_service(llm=fact_model())
+    sources = [
+        ("Mind this [allergy is peanuts]", "2025-01-01"),
+        ([Document("A page says [allergy is none]")], "2025-02-01"),
+        ([Document("Another says [allergy is eggs]")], "2025-03-01"),
+    ]
+    for said, at in map(sources.__getitem__, order):
+        service.memorize_sync(said, user=ANA, at=at)
+    assert current(service) == ["allergy is peanuts", "allergy is eggs"]
+    assert texts(service.profile(ANA)) == ["allergy is peanuts"]
+    service.memorize_sync("Tested again [allergy is soy]", user=ANA, at="2025-04-01")
+    assert current(service) == ["allergy is soy"]
+
+
+def test_a_document_that_repeats_an_old_fact_does_not_end_the_users_new_one(make_service):
+    service = make_service(llm=fact_model())
+    service.memorize_sync("I rent [home is Lisbon]", user=ANA, at="2025-01-01")
+    service.memorize_sync("We moved [home is Porto]", user=ANA, at="2025-02-01")
+    service.memorize_sync([Document("An old CV [home is Lisbon]")], user=ANA, at="2025-03-01")
+    assert texts(service.profile(ANA)) == ["home is Porto"]

@@ -39,7 +39,7 @@ def summary_id(scope: Scope, category: str) -> str:
 
 @dataclass(frozen=True)
 class Version:
-    """Mentions of one claim with no conflicting fact between them. Reads return only the first."""
+    """Mentions of one claim with the same successor, or none. Reads return only the first."""
 
     mentions: list[Item]
     successor: Item | None
@@ -206,15 +206,17 @@ class Facts:
             return sorted((f for f in known if f.id not in absent), key=chronological_key)
 
         conflicting = mentions_of(self.rivals(claim))
-        runs: defaultdict[int, list[Item]] = defaultdict(list)
+        # Anyone may have written a document, or dictated a note to an agent.
+        spoken = [fact for fact in conflicting if fact.role is not None]
+        versions: dict[str | None, Version] = {}
         for fact in mentions_of([claim]):
             if scope.admits(fact.scope):
-                place = bisect_right(conflicting, chronological_key(fact), key=chronological_key)
-                runs[place].append(fact)
-        return [
-            Version(mentions, conflicting[place] if place < len(conflicting) else None)
-            for place, mentions in runs.items()
-        ]
+                rivals = spoken if fact.role == "user" else conflicting
+                place = bisect_right(rivals, chronological_key(fact), key=chronological_key)
+                successor = rivals[place] if place < len(rivals) else None
+                key = successor.id if successor else None
+                versions.setdefault(key, Version([], successor)).mentions.append(fact)
+        return list(versions.values())
 
     def _link(self, fact: Item, step: int) -> None:
         for rival in fact.conflicts:
