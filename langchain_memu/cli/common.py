@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from langchain_memu.cli import values
 from langchain_memu.domain.errors import MemuError
@@ -47,7 +48,14 @@ _embeddings_option = click.option(
 
 
 def place_options(command: Command) -> Command:
-    """Add `--path` and `--url`."""
+    """Add `--path` and `--url`. A `--path` that was typed wins over `MEMU_URL`."""
+
+    @wraps(command)
+    def run(url: str | None, **arguments: Any) -> None:
+        source = click.get_current_context().get_parameter_source
+        typed = [name for name in ("path", "url") if source(name) is ParameterSource.COMMANDLINE]
+        command(url=None if typed == ["path"] else url, **arguments)
+
     url = click.option("--url", envvar="MEMU_URL", help="A Chroma server, in place of --path.")
     path = click.option(
         "--path",
@@ -57,7 +65,7 @@ def place_options(command: Command) -> Command:
         envvar="MEMU_PATH",
         help="The store's directory.",
     )
-    return path(url(command))
+    return path(url(run))
 
 
 def embedder_options(command: Command) -> Command:

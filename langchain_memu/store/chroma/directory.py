@@ -50,7 +50,7 @@ class Directory:
         except Timeout:
             raise BusyStoreError(
                 f"{root} is open in another process, and two would corrupt it. Close that one, or "
-                "share a Chroma server (`chroma run`) with database_config="
+                "share a Chroma server (`chroma run`) with --url, or in Python database_config="
                 '{"metadata_store": {"provider": "chroma", "url": "http://localhost:8000"}}.'
             ) from None
         try:
