@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import wraps
@@ -51,6 +52,10 @@ def _over_stdio(command: Command) -> Command:
             say(f"Error: {error}", err=True)
             stdio.refuse_handshake(output, str(error))
             sys.exit(getattr(error, "exit_code", 1))
+        except Exception as error:  # noqa: BLE001
+            traceback.print_exc()
+            stdio.refuse_handshake(output, f"The server failed. {type(error).__name__}: {error}")
+            sys.exit(1)
         stdio.exit_now()
 
     return run

@@ -20,6 +20,7 @@ from langchain_memu.integrations.memory_tools import (
 )
 from langchain_memu.integrations.turn_memory import TurnMemory
 from langchain_memu.integrations.turns import FORGET_TOOL, SAVE_TOOL, SEARCH_TOOL
+from langchain_memu.retrieve.block import format_block
 from langchain_memu.retrieve.profile import list_profile
 from langchain_memu.service import MemoryService
 
@@ -128,7 +129,11 @@ class Handlers:
 
     def _profile(self, scope: RunScope) -> PreparedCall[str]:
         entries = list_profile(self._memory.engine.runtime, scope.read).results
-        block = self._memory.format(Layers(profile=entries))
+        # If not all fits, an allergy matters more than an instruction.
+        profile = Layers(profile=sorted(entries, key=lambda entry: entry.kind != "constraint"))
+        block = self._memory.format(profile)
+        if block != format_block(profile, None):
+            block += f"\nThe profile is longer than this. Use {SEARCH_TOOL} for the rest."
         return PreparedCall.returning(block or f"The profile is empty. Try {SEARCH_TOOL}.")
 
 

@@ -86,10 +86,30 @@ async def test_the_profile_is_a_tool_and_a_resource_and_follows_forgetting(store
         assert profile == await read_profile(session)
         assert "metric" in profile and "花生" in profile
         assert "Hi!" not in profile and "Klingon" not in profile
+        assert profile.endswith("</memory>")
 
         found = await call(session, "search_memory", query="花生", limit=1)
         await call(session, "forget_memory", ids=ids_in(found))
         assert "花生" not in await read_profile(session)
+
+
+async def test_a_long_profile_is_cut_after_its_constraints_and_says_so(store):
+    with MemoryService(path=store) as service:
+        service.memorize_sync("I am allergic to peanuts.", user=ANA)
+        for n in range(30):
+            wish = f"Always write rule {n} " + "in full and with care " * 15
+            service.remember_sync(wish, user=ANA, memory_type="instruction")
+    async with connected(launch("ana", "--path", store)) as session:
+        profile = await call(session, "get_profile")
+        found = await call(session, "search_memory", query="rule", limit=50)
+    assert "peanuts" in profile and profile.endswith("Use search_memory for the rest.")
+    assert 6000 < len(profile) < 8100 and 6000 < len(found) <= 8000
+
+
+async def test_any_failure_to_start_reaches_the_client():
+    async with started(launch("ana", "--path", "~nobody-has-this-name/memory")) as session:
+        with pytest.raises(McpError, match="home directory"):
+            await session.initialize()
 
 
 async def test_a_models_mistakes_come_back_as_text_and_the_server_lives_on(store):
