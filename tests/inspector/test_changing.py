@@ -42,7 +42,7 @@ def test_saving_unchanged_text_changes_nothing(page, service):
 def test_editing_a_message_names_the_facts_that_go(page, service):
     go(page, "items", user="ana")
     press(row(page, "We moved north"), "Edit")
-    expect_rows(part(page, "Facts that go with the old text"), ["home is Porto"])
+    expect_rows(part(page, "Facts that a change will remove"), ["home is Porto"])
     page.get_by_role("dialog").get_by_role("textbox").fill("We stayed")
     confirm(page, "Save")
     assert current(service) == ["home is Lisbon"]

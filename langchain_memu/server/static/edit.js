@@ -61,7 +61,7 @@ async function factsFrom({ id, memory_type }, where) {
   const selection = { where, ids: [id], filter: { memory_type } };
   const { results } = await post("forget/preview", { ...selection, limit: LONGEST_LIST });
   const rows = results.filter(isFact).map((fact) => row(stored(fact.summary, "p")));
-  const title = t("Facts that go with the old text");
+  const title = t("Facts that a change will remove");
   return rows.length > 0 && section(title, h("ul", { class: "rows" }, rows));
 }
 

@@ -29,7 +29,7 @@ export default {
   "Dismiss": "关闭",
   "Edit": "编辑",
   "Edit the item": "编辑条目",
-  "Facts that go with the old text": "将随旧文本一起删除的事实",
+  "Facts that a change will remove": "将随旧文本一起删除的事实",
   "Filter, as JSON": "筛选条件（JSON）",
   "Find a user": "查找用户",
   "First": "首页",
