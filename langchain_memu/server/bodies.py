@@ -249,6 +249,9 @@ class PreviewForget(Page, Forget):
     """What would be sent to `/forget`, and which of the records that would go to return."""
 
     kind: Literal["items", "pairs", "entries"] = "items"
+    digest: StrictBool = Field(
+        default=False, description="Add `digest`, which changes if anything on any page does."
+    )
 
 
 class Scoped:

@@ -86,7 +86,7 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
         remove = partial(service.forget_sync, body.where, **body.selection)
         return {"removed": await writes.run(body.where, remove)}
 
-    @router.post("/forget/preview", response_model=replies.Preview)
+    @router.post("/forget/preview", response_model=replies.Listed)
     @scoped
     async def preview_forget(body: bodies.PreviewForget) -> Any:
         """List the items, pairs or store entries that `/forget` would remove. Nothing is."""
@@ -107,7 +107,8 @@ def memory_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue)
 
         def preview() -> dict[str, Any]:
             going = records()
-            return body.of(going) | {"digest": digest(*sorted(map(json.dumps, going)))}
+            hashed = {"digest": digest(*sorted(map(json.dumps, going)))} if body.digest else {}
+            return body.of(going) | hashed
 
         return await reads.run(body.where, preview)
 

@@ -95,12 +95,6 @@ class Listed(Reply):
     total: int
 
 
-class Preview(Listed):
-    """One page of what would be forgotten. `digest` changes if anything on any page does."""
-
-    digest: str
-
-
 class Owners(Reply):
     """One page of the sorted ids of those who have anything stored, and how many there are."""
 

@@ -174,7 +174,7 @@ def test_schemathesis_finds_no_server_error(server, tmp_path):
     command += ["--suppress-health-check", "all", "--generation-database", "none"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert run.returncode == 0, run.stdout + run.stderr
-    assert "Tested: 15" in run.stdout
+    assert "Tested: 17" in run.stdout
 
 
 def test_it_serves_when_the_platform_asks_for_several_workers(serving, tmp_path):

@@ -25,7 +25,8 @@ export async function forget(title, selection, leaveFor) {
   let shownDigests, removed;
 
   function fetchPages() {
-    const fetchKind = (kind) => (part) => post("forget/preview", { ...selection, kind, ...part });
+    const fetchKind = (kind) => (part) =>
+      post("forget/preview", { ...selection, kind, digest: true, ...part });
     return Promise.all(KINDS.map(({ kind }) => fetchPage(fetchKind(kind), wantedPages[kind])));
   }
 
