@@ -1,10 +1,8 @@
-from pathlib import Path
-
 import numpy as np
 import pytest
-from huggingface_hub import try_to_load_from_cache
 
 from langchain_memu import LocalEmbeddings, MemoryService, ModelError
+from langchain_memu.models.model_files import find_files
 from langchain_memu.testing import HashingEmbeddings
 from tests.support import ANA, run_python, texts
 from tests.support.watching import WatchedEmbeddings
@@ -47,7 +45,7 @@ def test_only_the_start_of_a_long_reply_is_embedded_and_its_end_is_found_by_keyw
 
 
 def test_a_folder_stands_in_for_the_hub_model(make_service, local_model, tmp_path):
-    folder = Path(try_to_load_from_cache(local_model.model, "tokenizer.json")).parent
+    folder = find_files(local_model.model).folder
     with make_service(path=tmp_path, embeddings=local_model) as service:
         service.memorize_sync("I keep bees", user=ANA)
     reopened = make_service(path=tmp_path, embeddings=folder)
