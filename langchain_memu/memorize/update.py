@@ -43,8 +43,7 @@ def update_item(runtime: Runtime, request: UpdateRequest) -> tuple[Item, ItemRes
             store.commit(put, derived.delete)
             with runtime.viewing(scope, store.index(owner, [item.resource_id])) as view:
                 row = view.index.rows[_found(view, request).id]
-                shown = view.item_with_pin(row)
-                return item, shown if pinned is None else replace(shown, pinned=pinned)
+                return item, replace(view.item(row), pinned=pinned)
 
         return reworded, write
 

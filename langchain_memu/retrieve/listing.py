@@ -36,6 +36,7 @@ class ListRequest:
     resource_id: str | None = None
     pinned: bool | None = None
     newest_first: bool = False
+    with_pins: bool = False
 
     def matching(self, view: View) -> Mask:
         """Return which of the view's rows meet the conditions that a filter cannot state."""
@@ -61,7 +62,8 @@ def list_items(runtime: Runtime, request: ListRequest) -> Page[Result]:
     """List the items by time."""
     with runtime.viewing(request.scope, filter=request.filter) as view:
         rows = view.index.order.items(request.matching(view))
-        return Page([view.item_with_pin(row) for row in request.part_of(rows)], len(rows))
+        describe = _described if request.with_pins else View.item
+        return Page([describe(view, row) for row in request.part_of(rows)], len(rows))
 
 
 def history(runtime: Runtime, scope: Filter, item_id: str) -> list[ItemResult]:
@@ -84,7 +86,7 @@ def sources(runtime: Runtime, scope: Filter, item_id: str) -> list[ItemResult]:
         ids = {one for fact in view.mentions(view.index.rows[first]) for one in fact.sources}
         rows = [row for row in view.rows_of(ids) if view.visible[row]]
         rows.sort(key=lambda row: (view.corpus.item(row).said_at, view.corpus.item(row).position))
-        return [view.item_with_pin(row) for row in rows]
+        return [_described(view, row) for row in rows]
 
 
 def _named(view: View, scope: Filter, item_id: str) -> Item | None:
@@ -94,8 +96,12 @@ def _named(view: View, scope: Filter, item_id: str) -> Item | None:
     return None if item is None or item.id in view.expired else item
 
 
+def _described(view: View, row: int) -> ItemResult:
+    return view.item(row, pinned=any(mention.pinned for mention in view.mentions(row)) or None)
+
+
 def _texts_of(view: View, version: Version) -> Iterator[ItemResult]:
-    item = view.item_with_pin(row := view.index.rows[version.mentions[0].id])
+    item = _described(view, row := view.index.rows[version.mentions[0].id])
     yield from view.earlier_texts(row)
     until = chronological_key(version.successor)[0].date() if version.successor else None
     yield replace(item, superseded_at=until.isoformat() if until else None)

@@ -214,6 +214,7 @@ class ListLayer(Page):
     resource_id: Name | None = None
     pinned: StrictBool | None = None
     newest_first: StrictBool = False
+    with_pins: StrictBool = Field(default=False, description="Add `pinned` to pinned items.")
 
 
 class History(Page):

@@ -44,7 +44,9 @@ def list_routes(service: MemoryService, reads: OwnerQueue, writes: OwnerQueue) -
             rules.for_reading(body.where),
             parse_filter(body.filter, runtime.zone),
             body.part,
-            **body.model_dump(include={"search", "resource_id", "pinned", "newest_first"}),
+            **body.model_dump(
+                include={"search", "resource_id", "pinned", "newest_first", "with_pins"}
+            ),
         )
         return _reply(await reads.run(body.where, lambda: _LAYERS[body.layer](runtime, request)))
 

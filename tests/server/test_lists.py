@@ -45,7 +45,9 @@ def test_items_are_narrowed_and_ordered(client, options, expected):
 def test_a_pin_is_listed(client, service):
     [fact] = facts(service.list_items(ANA))
     service.update_item(fact["id"], ANA, pinned=True)
-    assert post(client, "/list", where=ANA, pinned=True)["results"] == [fact | {"pinned": True}]
+    assert post(client, "/list", where=ANA, pinned=True)["results"] == [fact]
+    listed = post(client, "/list", where=ANA, pinned=True, with_pins=True)
+    assert listed["results"] == [fact | {"pinned": True}]
     assert post(client, "/list", where=ANA, pinned=False)["total"] == 3
 
 

@@ -56,7 +56,7 @@ export function conversation(where, { id }) {
       "div",
       { class: "unclamped" },
       pagedList(
-        (part) => post("list", { where, resource_id: id, ...part }),
+        (part) => post("list", { where, resource_id: id, with_pins: true, ...part }),
         (item) => itemRow(item, where),
         empty(
           t("This conversation is not here."),

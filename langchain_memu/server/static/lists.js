@@ -57,6 +57,7 @@ export function items(where, params) {
       search: params.search,
       filter: filterOf(params),
       pinned: params.pinned ? params.pinned === "yes" : null,
+      with_pins: true,
       newest_first: params.order !== "oldest",
       ...part,
     });

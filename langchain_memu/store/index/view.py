@@ -141,10 +141,6 @@ class View:
         """Return the rows of those of the items that the index has."""
         return [self.index.rows[item_id] for item_id in ids if item_id in self.index.rows]
 
-    def item_with_pin(self, row: int) -> ItemResult:
-        """Describe an item, with `pinned` if any of its mentions is."""
-        return self.item(row, pinned=any(one.pinned for one in self.mentions(row)) or None)
-
     def mentions(self, row: int) -> list[Item]:
         """Return each time that the fact in `row` was said, or else just the item."""
         item = self.corpus.item(row)
