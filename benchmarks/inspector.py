@@ -20,11 +20,11 @@ from tests.support.servers import app_server
 
 _TURNS = 30
 _MESSAGES_PER_CALL = 1000
-_SCREENS: dict[str, tuple[str, dict[str, str | int]]] = {
-    "The newest items": ("items", {}),
-    "A later page of items": ("items", {"page": 7}),
-    "Items filtered by type and date": ("items", {"type": "message", "from": "2020-01-01"}),
-    "Items searched for text": ("items", {"search": "ab"}),
+_PAGES: dict[str, dict[str, str | int]] = {
+    "The newest items": {},
+    "A later page of items": {"page": 7},
+    "Items filtered by type and date": {"type": "message", "from": "2020-01-01"},
+    "Items searched for text": {"search": "ab"},
 }
 # From the change of address until the rows are laid out.
 _OPEN = """hash => new Promise(resolve => {
@@ -39,10 +39,10 @@ _OPEN = """hash => new Promise(resolve => {
 })"""
 
 
-def open_screen(page: Page, user: str, screen: str, params: dict[str, str | int]) -> float:
-    seconds, rows = page.evaluate(_OPEN, f"#/{screen}?{urlencode({'user': user} | params)}")
+def open_items(page: Page, user: str, params: dict[str, str | int]) -> float:
+    seconds, rows = page.evaluate(_OPEN, f"#/items?{urlencode({'user': user} | params)}")
     if rows != 25:
-        raise RuntimeError(f"{user}'s {screen} with {params} is not a full page: {rows} rows")
+        raise RuntimeError(f"{user}'s list with {params} is not a full page: {rows} rows")
     return float(seconds)
 
 
@@ -66,10 +66,10 @@ def main() -> None:
             page = browser.new_page()
             page.goto(f"{url}/inspect")
             page.get_by_role("link", name="small").wait_for()
-            first = [open_screen(page, user, "items", {}) for user in sizes]
+            first = [open_items(page, user, {}) for user in sizes]
             rows = [row("The first page, which loads the index", *first)]
-            for name, screen in _SCREENS.items():
-                times = [[open_screen(page, u, *screen) for u in sizes] for _ in range(_TURNS)]
+            for name, params in _PAGES.items():
+                times = [[open_items(page, u, params) for u in sizes] for _ in range(_TURNS)]
                 rows.append(row(name, *map(median, zip(*times, strict=True))))
     header = ["", *(f"{size:,} items, ms" for size in sizes.values()), "Ratio"]
     print_table("Opening a page of the inspector", header, rows)

@@ -169,11 +169,10 @@ class ScopeRules:
         if ranged := [key for key in given if key.endswith("__in")]:
             raise ScopeError(f"A write takes exact values. Replace {ranged[0]} with one value.")
         scope = {field: self._value(field, value) for field, value in given.items()}
-        self._require(self.owner, scope, "user")
+        for field in self.required:
+            self._require(field, scope, "user")
         for field, info in self._declared.items():
-            if info.is_required():
-                self._require(field, scope, "user")
-            elif field not in scope:
+            if field not in scope:
                 default = info.get_default(call_default_factory=True)
                 scope |= {} if default in (None, "") else {field: self._value(field, default)}
         return {field: scope[field] for field in self.fields if field in scope}

@@ -20,7 +20,8 @@ export function region(load) {
     state.loading = loading;
     return (state.shown = loading.then((content) => {
       if (state.loading !== loading) return;
-      keepingFocus(element, () => (fill(element, content).ariaBusy = null));
+      element.ariaBusy = null;
+      refill(element, content);
     }));
   }
 
@@ -110,12 +111,12 @@ export function pagedList(fetch, row, ifEmpty) {
   });
 }
 
-/** If the focused row goes in a change, the one that takes its place gets the focus. */
-function keepingFocus(element, change) {
+/** Replaces the content. If the focused row goes, the one that takes its place gets the focus. */
+function refill(element, content) {
   const rows = () => [...element.querySelectorAll("li")];
   const hasFocus = (part) => part.contains(document.activeElement);
   const [hadFocus, key, place] = [hasFocus(element), focusedKey(), rows().findIndex(hasFocus)];
-  change();
+  fill(element, content);
   if (!hadFocus || focusKey(key)) return;
   const next = rows()[Math.min(place, rows().length - 1)]?.querySelector("a, button");
   element.tabIndex = -1;
